@@ -194,8 +194,13 @@ Bytes: TypeAlias = Buffer | _HostArray
 Memory: TypeAlias = Raw | Number | DevicePointer | Bytes | Tensor
 ByteItems: TypeAlias = Bytes | Items[Int]
 
+class Strided:
+    """What cubind.safe.strided gives."""
+
 KernelParams: TypeAlias = tuple[Sequence[object], Sequence[type | None]] | Memory
-# Values that know their own C types.
-KernelArguments: TypeAlias = Sequence[Handle | Struct | IntEnum | DeviceArray | Bytes | None]
+# A value that knows its own C type. cubind.safe converts plain numbers too.
+_Typed: TypeAlias = Handle | Struct | IntEnum | DeviceArray | Bytes | Strided | None
+KernelArguments: TypeAlias = Sequence[_Typed]
+CheckedArguments: TypeAlias = Sequence[_Typed | Complex]
 LaunchExtra: TypeAlias = Items[Memory] | Memory
 OptionValue: TypeAlias = Memory | Float | Struct | Items[Text | Memory | Struct]

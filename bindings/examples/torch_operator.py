@@ -33,13 +33,17 @@ def run(kernel: safe.Kernel, *inputs: torch.Tensor) -> torch.Tensor:
     return output
 
 
-@torch.library.custom_op("example::silu", mutates_args=(), device_types="cuda")
-def silu(x: torch.Tensor) -> torch.Tensor:
+def define(name: str, function: Any) -> Any:
+    operator = torch.library.custom_op(name, function, mutates_args=(), device_types="cuda")
+    operator.register_fake(lambda first, *_: first.new_empty(first.shape))  # for torch.compile
+    return operator
+
+
+def forward(x: torch.Tensor) -> torch.Tensor:
     return run(FORWARD, x)
 
 
-@torch.library.custom_op("example::silu_backward", mutates_args=(), device_types="cuda")
-def silu_backward(gradient: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
+def gradient_of(gradient: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
     return run(BACKWARD, gradient, x)
 
 
@@ -51,9 +55,8 @@ def backward(ctx: Any, gradient: torch.Tensor) -> torch.Tensor:
     return silu_backward(gradient, *ctx.saved_tensors)
 
 
+silu, silu_backward = define("example::silu", forward), define("example::backward", gradient_of)
 silu.register_autograd(backward, setup_context=save_input)
-for operator in silu, silu_backward:  # torch.compile asks for the output's shape
-    operator.register_fake(lambda first, *_: first.new_empty(first.shape))
 
 
 def step(function: Any, weights: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:

@@ -2198,7 +2198,7 @@ class cudaLaunchParams(_t.Struct):
     func: _t.Member[builtins.int, CUfunction | CUkernel | _t.Raw]
     gridDim: _t.Member[dim3, dim3 | _t.Int | _t.Items[_t.Int]]
     blockDim: _t.Member[dim3, dim3 | _t.Int | _t.Items[_t.Int]]
-    args: _t.Member[int, _t.KernelArguments | _t.KernelParams]
+    args: _t.Member[int, _t.CheckedArguments | _t.KernelParams]
     sharedMem: _t.Member[int, _t.Int]
     stream: _t.Member[CUstream, CUstream | _t.Stream | _t.Raw]
     def __init__(
@@ -2208,7 +2208,7 @@ class cudaLaunchParams(_t.Struct):
         func: CUfunction | CUkernel | _t.Raw = ...,
         gridDim: dim3 | _t.Int | _t.Items[_t.Int] = ...,
         blockDim: dim3 | _t.Int | _t.Items[_t.Int] = ...,
-        args: _t.KernelArguments | _t.KernelParams = ...,
+        args: _t.CheckedArguments | _t.KernelParams = ...,
         sharedMem: _t.Int = ...,
         stream: CUstream | _t.Stream | _t.Raw = ...,
     ) -> None: ...
@@ -2218,7 +2218,7 @@ class cudaKernelNodeParams(_t.Struct):
     gridDim: _t.Member[dim3, dim3 | _t.Int | _t.Items[_t.Int]]
     blockDim: _t.Member[dim3, dim3 | _t.Int | _t.Items[_t.Int]]
     sharedMemBytes: _t.Member[int, _t.Int]
-    kernelParams: _t.Member[int, _t.KernelArguments | _t.KernelParams]
+    kernelParams: _t.Member[int, _t.CheckedArguments | _t.KernelParams]
     extra: _t.Member[int, _t.LaunchExtra]
     def __init__(
         self,
@@ -2228,7 +2228,7 @@ class cudaKernelNodeParams(_t.Struct):
         gridDim: dim3 | _t.Int | _t.Items[_t.Int] = ...,
         blockDim: dim3 | _t.Int | _t.Items[_t.Int] = ...,
         sharedMemBytes: _t.Int = ...,
-        kernelParams: _t.KernelArguments | _t.KernelParams = ...,
+        kernelParams: _t.CheckedArguments | _t.KernelParams = ...,
         extra: _t.LaunchExtra = ...,
     ) -> None: ...
 
@@ -2237,7 +2237,7 @@ class cudaKernelNodeParamsV2(_t.Struct):
     gridDim: _t.Member[dim3, dim3 | _t.Int | _t.Items[_t.Int]]
     blockDim: _t.Member[dim3, dim3 | _t.Int | _t.Items[_t.Int]]
     sharedMemBytes: _t.Member[int, _t.Int]
-    kernelParams: _t.Member[int, _t.KernelArguments | _t.KernelParams]
+    kernelParams: _t.Member[int, _t.CheckedArguments | _t.KernelParams]
     extra: _t.Member[int, _t.LaunchExtra]
     def __init__(
         self,
@@ -2247,7 +2247,7 @@ class cudaKernelNodeParamsV2(_t.Struct):
         gridDim: dim3 | _t.Int | _t.Items[_t.Int] = ...,
         blockDim: dim3 | _t.Int | _t.Items[_t.Int] = ...,
         sharedMemBytes: _t.Int = ...,
-        kernelParams: _t.KernelArguments | _t.KernelParams = ...,
+        kernelParams: _t.CheckedArguments | _t.KernelParams = ...,
         extra: _t.LaunchExtra = ...,
     ) -> None: ...
 

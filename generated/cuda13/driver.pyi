@@ -2020,7 +2020,7 @@ class CUDA_KERNEL_NODE_PARAMS_v1(_t.Struct):
     blockDimY: _t.Member[int, _t.Int]
     blockDimZ: _t.Member[int, _t.Int]
     sharedMemBytes: _t.Member[int, _t.Int]
-    kernelParams: _t.Member[int, _t.KernelArguments | _t.KernelParams]
+    kernelParams: _t.Member[int, _t.CheckedArguments | _t.KernelParams]
     extra: _t.Member[int, _t.LaunchExtra]
     def __init__(
         self,
@@ -2034,7 +2034,7 @@ class CUDA_KERNEL_NODE_PARAMS_v1(_t.Struct):
         blockDimY: _t.Int = ...,
         blockDimZ: _t.Int = ...,
         sharedMemBytes: _t.Int = ...,
-        kernelParams: _t.KernelArguments | _t.KernelParams = ...,
+        kernelParams: _t.CheckedArguments | _t.KernelParams = ...,
         extra: _t.LaunchExtra = ...,
     ) -> None: ...
 CUDA_KERNEL_NODE_PARAMS_st = CUDA_KERNEL_NODE_PARAMS_v1
@@ -2048,7 +2048,7 @@ class CUDA_KERNEL_NODE_PARAMS(_t.Struct):
     blockDimY: _t.Member[int, _t.Int]
     blockDimZ: _t.Member[int, _t.Int]
     sharedMemBytes: _t.Member[int, _t.Int]
-    kernelParams: _t.Member[int, _t.KernelArguments | _t.KernelParams]
+    kernelParams: _t.Member[int, _t.CheckedArguments | _t.KernelParams]
     extra: _t.Member[int, _t.LaunchExtra]
     kern: _t.Member[CUkernel, CUkernel | _t.Raw]
     ctx: _t.Member[CUcontext, CUcontext | CUgreenCtx | _t.Raw]
@@ -2064,7 +2064,7 @@ class CUDA_KERNEL_NODE_PARAMS(_t.Struct):
         blockDimY: _t.Int = ...,
         blockDimZ: _t.Int = ...,
         sharedMemBytes: _t.Int = ...,
-        kernelParams: _t.KernelArguments | _t.KernelParams = ...,
+        kernelParams: _t.CheckedArguments | _t.KernelParams = ...,
         extra: _t.LaunchExtra = ...,
         kern: CUkernel | _t.Raw = ...,
         ctx: CUcontext | CUgreenCtx | _t.Raw = ...,
@@ -2081,7 +2081,7 @@ class CUDA_KERNEL_NODE_PARAMS_v3(_t.Struct):
     blockDimY: _t.Member[int, _t.Int]
     blockDimZ: _t.Member[int, _t.Int]
     sharedMemBytes: _t.Member[int, _t.Int]
-    kernelParams: _t.Member[int, _t.KernelArguments | _t.KernelParams]
+    kernelParams: _t.Member[int, _t.CheckedArguments | _t.KernelParams]
     extra: _t.Member[int, _t.LaunchExtra]
     kern: _t.Member[CUkernel, CUkernel | _t.Raw]
     ctx: _t.Member[CUcontext, CUcontext | CUgreenCtx | _t.Raw]
@@ -2097,7 +2097,7 @@ class CUDA_KERNEL_NODE_PARAMS_v3(_t.Struct):
         blockDimY: _t.Int = ...,
         blockDimZ: _t.Int = ...,
         sharedMemBytes: _t.Int = ...,
-        kernelParams: _t.KernelArguments | _t.KernelParams = ...,
+        kernelParams: _t.CheckedArguments | _t.KernelParams = ...,
         extra: _t.LaunchExtra = ...,
         kern: CUkernel | _t.Raw = ...,
         ctx: CUcontext | CUgreenCtx | _t.Raw = ...,
@@ -3134,7 +3134,7 @@ class CUDA_LAUNCH_PARAMS(_t.Struct):
     blockDimZ: _t.Member[int, _t.Int]
     sharedMemBytes: _t.Member[int, _t.Int]
     hStream: _t.Member[CUstream, CUstream | _t.Stream | _t.Raw]
-    kernelParams: _t.Member[int, _t.KernelArguments | _t.KernelParams]
+    kernelParams: _t.Member[int, _t.CheckedArguments | _t.KernelParams]
     def __init__(
         self,
         _ptr: _t.Int = 0,
@@ -3148,7 +3148,7 @@ class CUDA_LAUNCH_PARAMS(_t.Struct):
         blockDimZ: _t.Int = ...,
         sharedMemBytes: _t.Int = ...,
         hStream: CUstream | _t.Stream | _t.Raw = ...,
-        kernelParams: _t.KernelArguments | _t.KernelParams = ...,
+        kernelParams: _t.CheckedArguments | _t.KernelParams = ...,
     ) -> None: ...
 CUDA_LAUNCH_PARAMS_v1 = CUDA_LAUNCH_PARAMS
 CUDA_LAUNCH_PARAMS_st = CUDA_LAUNCH_PARAMS

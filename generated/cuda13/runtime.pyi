@@ -2410,7 +2410,7 @@ class cudaKernelNodeParams(_t.Struct):
     gridDim: _t.Member[dim3, dim3 | _t.Int | _t.Items[_t.Int]]
     blockDim: _t.Member[dim3, dim3 | _t.Int | _t.Items[_t.Int]]
     sharedMemBytes: _t.Member[int, _t.Int]
-    kernelParams: _t.Member[int, _t.KernelArguments | _t.KernelParams]
+    kernelParams: _t.Member[int, _t.CheckedArguments | _t.KernelParams]
     extra: _t.Member[int, _t.LaunchExtra]
     def __init__(
         self,
@@ -2420,7 +2420,7 @@ class cudaKernelNodeParams(_t.Struct):
         gridDim: dim3 | _t.Int | _t.Items[_t.Int] = ...,
         blockDim: dim3 | _t.Int | _t.Items[_t.Int] = ...,
         sharedMemBytes: _t.Int = ...,
-        kernelParams: _t.KernelArguments | _t.KernelParams = ...,
+        kernelParams: _t.CheckedArguments | _t.KernelParams = ...,
         extra: _t.LaunchExtra = ...,
     ) -> None: ...
 
@@ -2431,7 +2431,7 @@ class cudaKernelNodeParamsV2(_t.Struct):
     gridDim: _t.Member[dim3, dim3 | _t.Int | _t.Items[_t.Int]]
     blockDim: _t.Member[dim3, dim3 | _t.Int | _t.Items[_t.Int]]
     sharedMemBytes: _t.Member[int, _t.Int]
-    kernelParams: _t.Member[int, _t.KernelArguments | _t.KernelParams]
+    kernelParams: _t.Member[int, _t.CheckedArguments | _t.KernelParams]
     extra: _t.Member[int, _t.LaunchExtra]
     ctx: _t.Member[cudaExecutionContext_t, cudaExecutionContext_t | _t.Raw]
     functionType: _t.Member[cudaKernelFunctionType, cudaKernelFunctionType | _t.Int]
@@ -2445,7 +2445,7 @@ class cudaKernelNodeParamsV2(_t.Struct):
         gridDim: dim3 | _t.Int | _t.Items[_t.Int] = ...,
         blockDim: dim3 | _t.Int | _t.Items[_t.Int] = ...,
         sharedMemBytes: _t.Int = ...,
-        kernelParams: _t.KernelArguments | _t.KernelParams = ...,
+        kernelParams: _t.CheckedArguments | _t.KernelParams = ...,
         extra: _t.LaunchExtra = ...,
         ctx: cudaExecutionContext_t | _t.Raw = ...,
         functionType: cudaKernelFunctionType | _t.Int = ...,

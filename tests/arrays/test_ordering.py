@@ -1,6 +1,7 @@
 """A call follows the work that is still producing its array, and never breaks a capture."""
 
 import ctypes
+import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -93,6 +94,17 @@ def test_a_call_follows_the_arrays_stream(model, monkeypatch, producer, wrap, la
     call(*layer, wrap(array), ours, function)
     assert has_followed(array, model, ours, job)
     assert job in model.queues.pending, "the host has waited"
+
+
+def test_cupy_itself_is_asked_for_its_stream(model, monkeypatch):
+    (theirs, job), ours = busy_stream(model), cu.cuStreamCreate(NON_BLOCKING)
+    current = SimpleNamespace(ptr=int(theirs))
+    module = SimpleNamespace(get_current_stream=lambda: current)
+    monkeypatch.setitem(sys.modules, "cupy.cuda", module)
+    array = producers.CuPy(8, stream=int(ours))
+    function = kernel()
+    driver.cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, ours, (array,), 0)
+    assert has_followed(array, model, ours, job)
 
 
 @each([producers.Versioned, producers.Legacy, LikeJax])

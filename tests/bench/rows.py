@@ -149,7 +149,7 @@ row(
     bindings="driver.cuLaunchKernel(k5, 1, 1, 1, 32, 1, 1, 0, current_stream().cuda_stream, "
     f"(({_ADDRESSES}, 2.0, 7), types5), 0)",
     core=f"launch(wrapped(current_stream()), config, k5, {_ADDRESSES}, {_NUMBERS})",
-    cupy=f"with wrapped(current_stream()): kernel((1,), (32,), ({_ADDRESSES}, {_NUMBERS}))",
+    cupy=f"kernel((1,), (32,), ({_ADDRESSES}, {_NUMBERS}), stream=wrapped(current_stream()))",
     triton=_PEERS_ON_TENSORS["triton"],
     torch_kernel="kernel((1, 1, 1), (32, 1, 1), [a, b, c, 2.0, 7])",
 )

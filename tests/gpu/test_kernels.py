@@ -13,8 +13,8 @@ import pytest
 
 import cubind
 from cubind import safe
+from cubind.safe import _compile, nvfatbin, nvjitlink, nvrtc, runtime
 from cubind.safe import driver as cu
-from cubind.safe import nvfatbin, nvjitlink, nvrtc, runtime
 from harness import require_hopper
 from safe_harness import strict
 
@@ -25,7 +25,9 @@ template <class T> __global__ void scale(T *y, const T *x, T by, int count) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i < count) y[i] = x[i] * by;
 }
-extern "C" __global__ void every_other(float *y, const float *x) { y[threadIdx.x] = x[2 * threadIdx.x]; }
+extern "C" __global__ void every_other(float *y, const float *x) {
+    y[threadIdx.x] = x[2 * threadIdx.x];
+}
 extern "C" __global__ void through_shared(int *out, int last) {
     extern __shared__ int items[];
     ((volatile int *)items)[last] = last;
@@ -158,8 +160,17 @@ def test_tensors_are_checked(torch, kernels):
 
 def test_cupy_and_jax(kernels):
     cupy, scale = pytest.importorskip("cupy"), kernels["scale<float>"]
+    slowly_count = safe.compile(
+        """__global__ void count(float *x) {
+            for (long long start = clock64(); clock64() - start < 100000000;) {}
+            x[threadIdx.x] = threadIdx.x;
+        }""",
+        "count",
+    )
     with cupy.cuda.Stream(non_blocking=True):
-        x = cupy.arange(8, dtype="f4")
+        x = cupy.zeros(8, dtype="f4")
+        slowly_count(1, 8, x)
+        assert not cupy.cuda.get_current_stream().done
         scale(1, 8, x, x, 2, 8)
         assert x.tolist() == list(range(0, 16, 2))
         with pytest.raises(TypeError, match="float64"):
@@ -187,7 +198,7 @@ def test_it_follows_pytorch(torch, kernels):
     with ThreadPoolExecutor(1) as pool:
         y = torch.empty_like(x)
         pool.submit(kernels["scale<float>"], 1, 8, y, x, 5, 8).result()
-        assert y.tolist() == [5] * 8 and not pool.submit(cu.cuCtxGetCurrent).result()
+        assert y.tolist() == [5] * 8 and not int(pool.submit(cu.cuCtxGetCurrent).result())
     fresh = safe.compile(STORE, "store")
     with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
         y = triple(x)
@@ -226,6 +237,10 @@ def test_it_runs_in_the_context_of_its_memory_or_stream():
         assert (read(first, "f4"), read(second, "f4")) == (1, 2)
         store(1, 1, second, 3, stream=stream)
         assert read(second, "f4") == 3
+        with ThreadPoolExecutor(1) as pool:
+            for number, kernel in enumerate([store, safe.compile(STORE, "store")] * 2):
+                pool.submit(kernel, 1, 1, second, number, stream=stream).result()
+                assert read(second, "f4") == number
     cu.cuCtxSetCurrent(primary)
 
 
@@ -288,6 +303,14 @@ def test_the_types_of_another_compilers_kernel(tmp_path):
         plain(1, 1, out, np.float64(3))
 
 
+def test_a_machine_with_several_kinds_of_gpu(monkeypatch):
+    here, out = "sm_{}{}".format(*cu.cuDeviceComputeCapability(0)), cu.cuMemAlloc(4)
+    for number, kinds in enumerate([["sm_75", here], ["compute_75", "sm_80"]]):
+        monkeypatch.setattr(_compile, "_architectures", lambda kinds=kinds: kinds)
+        safe.compile(STORE, "store")(1, 1, out, number)
+        assert read(out, np.float32) == number
+
+
 def test_it_needs_no_context():
     program = f"""
 from cubind import safe
@@ -295,14 +318,24 @@ store = safe.compile({STORE + "__global__ void nothing(int) {}"!r}, "nothing")
 from cubind.safe import driver as cu
 print(store, cu.cuDevicePrimaryCtxGetState(0)[1])
 store(1, 1, 7)
-print(bool(cu.cuCtxGetCurrent()))"""
+print(int(cu.cuCtxGetCurrent()))"""
     ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert (ended.stdout, ended.stderr) == ("<Kernel nothing(int)> 0\nFalse\n", "")
+    assert (ended.stdout, ended.stderr) == ("<Kernel nothing(int)> 0\n0\n", "")
+
+
+def run_first_example(page):
+    names, text = {}, (Path(__file__).parents[2] / page).read_text()
+    exec(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1], names)
+    return names, " ".join(text.split())
+
+
+def test_the_readme_runs(torch):
+    assert run_first_example("README.md")[0]["x"].tolist() == [3] * 256
 
 
 def test_the_manual_runs(torch):
-    names = {}
-    page = (Path(__file__).parents[2] / "docs" / "kernels.md").read_text()
-    for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
-        exec(block, names)
+    names, text = run_first_example("docs/kernels.md")
     assert names["y"].tolist() == [2] * 1000
+    with pytest.raises(TypeError) as error:
+        names["scale"](4, 256, names["y"], names["x"].double(), 2.0, 1000)
+    assert str(error.value) in text

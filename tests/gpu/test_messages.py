@@ -121,7 +121,7 @@ def test_common_slips_get_advice():
     assert "default stream" in failure_of(cubind.safe.capture(None).__enter__).advice
     with pytest.raises(TypeError, match="is device memory"):
         cu.cuMemcpyHtoD(np.ones(1), zero())
-    program = nvrtc.nvrtcCreateProgram("#include <absent.h>", "k.cu")
+    program = nvrtc.nvrtcCreateProgram("#include <cuda_fp16.h>", "k.cu")
     assert "include_dirs" in failure_of(nvrtc.nvrtcCompileProgram, program).advice
 
 

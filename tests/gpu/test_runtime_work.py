@@ -166,9 +166,9 @@ def test_the_kernels_and_symbols_of_compiled_host_code(gpu, tmp_path):
     assert ok(rt.cudaGetSymbolSize(table)) == 16
     ok(rt.cudaMemcpyToSymbol(table, np.array([7], np.int32), 4, 8, TO_DEVICE))
     ok(rt.cudaLaunchKernel(scale, 1, 4, arguments(np.int32(2)), 0, 0))
-    safe_runtime.cudaLaunchKernel(scale, 1, 4, (np.int32(5),), 0, None)
-    with pytest.raises(TypeError, match="8 bytes"):
-        safe_runtime.cudaLaunchKernel(scale, 1, 4, (np.int64(5),), 0, None)
+    safe_runtime.cudaLaunchKernel(scale, 1, 4, (5,), 0, None)
+    with pytest.raises(TypeError, match="takes 'int', not the float"):
+        safe_runtime.cudaLaunchKernel(scale, 1, 4, (np.float32(5),), 0, None)
     ok(rt.cudaMemcpyFromSymbol(back, table, 16, 0, TO_HOST))
     assert back.tolist() == [10, 20, 70, 40]
     assert read_int(ok(rt.cudaGetSymbolAddress(table))) == 10

@@ -27,13 +27,10 @@ def test_every_example_is_listed():
 
 
 def test_the_readme_shows_working_code():
-    status_layer, safe_layer = programs(README)
+    _kernel, status_layer = programs(README)  # tests/gpu runs the first.
     names = {}
     exec(status_layer, names)
     assert names["status"] == 0 and names["major"] >= 12
-    # tests/gpu runs that file.
-    _docstring, _blank, example = (EXAMPLES / "vector_add_safe.py").read_text().split("\n", 2)
-    assert safe_layer == example
 
 
 def test_the_readme_links_every_page():

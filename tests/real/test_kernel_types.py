@@ -42,6 +42,11 @@ SOURCES = {
     " void sc##name(T *, const T *, int) {}\n#define BOTH(T) MAKE(ale, T) MAKE(an, T)\nBOTH(float)",
     "a macro for the keywords": f'#define KERNEL extern "C" __global__ void\nKERNEL scale{BODY}',
     "a macro for the name": f'#define NAME scale\nextern "C" __global__ void NAME{BODY}',
+    "a macro that pastes": f'#define N(x) sc##x\nextern "C" __global__ void N(ale){BODY}',
+    "a trailing type": 'extern "C" __global__ auto scale(float *, const float *, int) -> void {}',
+    "beside a raw string": f'__device__ char text[] = R"x(" {{ )x"; {SCALE}',
+    "beside a deprecated type": f"struct [[deprecated]] Old; {SCALE}"
+    'extern "C" __global__ void old(Old *) {}',
     "declared first": f'extern "C" __global__ void scale(float *, const float *, int);\n{SCALE}',
     "beside one that is left out": f"#if 0\n{SCALE.replace('scale', 'gone')}#endif\n{SCALE}",
     "beside overloads": f"__global__ void f(int) {{}} __global__ void f(float) {{}} {SCALE}",
@@ -66,6 +71,9 @@ def test_name_expressions_see_only_the_kernel():
 def test_a_kernel_in_a_header(tmp_path):
     program = compiled('#include "scale.h"', headers={"scale.h": SCALE})
     assert declaration(nvrtc.nvrtcGetCUBIN(program)) == DECLARATION
+    headers = {"a.h": '#define KERNEL extern "C" __global__', "b.h": f"KERNEL void scale{BODY}"}
+    program = compiled('#include "a.h"\n#include "b.h"', headers=headers)
+    assert declaration(nvrtc.nvrtcGetCUBIN(program)) == DECLARATION
     (tmp_path / "scale.h").write_text(SCALE)
     source = '#include "scale.h"' + _markers.request(["scale"])
     program = compiled(source, ARCHITECTURE, f"-I{tmp_path}")
@@ -76,7 +84,8 @@ def test_a_kernel_in_a_header(tmp_path):
     "option", ["-std=c++11", "-std=c++14", "-std=c++20", "-G", "-lineinfo", "-rdc=true"]
 )
 def test_options_keep_the_types(option):
-    assert declaration(nvrtc.nvrtcGetCUBIN(compiled(SCALE, ARCHITECTURE, option))) == DECLARATION
+    program = compiled(SOURCES["beside one that is left out"], ARCHITECTURE, option)
+    assert declaration(nvrtc.nvrtcGetCUBIN(program)) == DECLARATION
 
 
 def test_the_types_survive_ptx_linking_and_fatbins():

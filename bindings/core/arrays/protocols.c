@@ -355,13 +355,9 @@ static int read_by_interface(PyObject *object, cb_array_class class,
     return found;
 }
 
-/* All CuPy arrays name the same stream, CuPy's current one. So once a call knows that
- * stream, it reads the array's own attributes, which takes a fraction of the time. */
-static int read_address_of_cupy(PyObject *object, const cb_memory_note *earlier, cb_array *array) {
-    if (earlier) {
-        array->names_stream = array->is_current_stream = true;
-        array->stream = earlier->stream;
-    }
+/* CuPy takes over a microsecond to build the interface, so these read its own attributes. */
+
+static int read_address_of_cupy(PyObject *object, cb_array *array) {
     PyObject *data = CB_NAME("data"), *ptr = CB_NAME("ptr");
     PyObject *memory = data && ptr ? PyObject_GetAttr(object, data) : NULL;
     PyObject *address = memory ? PyObject_GetAttr(memory, ptr) : NULL;
@@ -419,14 +415,35 @@ static bool read_facts_of_cupy(PyObject *object, cb_array *array) {
     return count >= 0;
 }
 
-static int read_by_attributes(PyObject *object, cb_array_class class,
-                              const cb_array_request *request, cb_array *array) {
-    const cb_memory_note *earlier = request->ordered ? request->ordered->memory : NULL;
+/* All its arrays name its current stream. False, with no exception, if the interface must tell. */
+static bool read_stream_of_cupy(const cb_call *call, PyObject *object, cb_array *array) {
+    const cb_memory_note *earlier = call->memory;
     while (earlier && !(earlier->is_current_stream && Py_TYPE(earlier->object) == Py_TYPE(object)))
         earlier = earlier->next;
-    if (class.is_of_cupy && (!request->ordered || earlier) &&
-        (!request->needs_facts || read_facts_of_cupy(object, array)))
-        return read_address_of_cupy(object, earlier, array);
+    if (earlier) {
+        array->stream = earlier->stream;
+        return array->names_stream = array->is_current_stream = true;
+    }
+    PyObject *name = CB_NAME("cupy.cuda");
+    PyObject *module = name ? Py_XNewRef(PyDict_GetItem(PyImport_GetModuleDict(), name)) : NULL;
+    PyObject *function = attribute_of(module, CB_NAME("get_current_stream"));
+    PyObject *stream = function ? PyObject_CallNoArgs(function) : NULL;
+    PyObject *number = attribute_of(stream, CB_NAME("ptr"));
+    array->stream = number ? PyLong_AsUnsignedLongLong(number) : 0;
+    array->names_stream = array->is_current_stream = number && !PyErr_Occurred();
+    cb_dismiss_error();
+    Py_XDECREF(number);
+    Py_XDECREF(stream);
+    Py_XDECREF(function);
+    Py_XDECREF(module);
+    return array->names_stream;
+}
+
+static int read_by_attributes(PyObject *object, cb_array_class class,
+                              const cb_array_request *request, cb_array *array) {
+    if (class.is_of_cupy && (!request->needs_facts || read_facts_of_cupy(object, array)) &&
+        (!request->ordered || read_stream_of_cupy(request->ordered, object, array)))
+        return read_address_of_cupy(object, array);
     if (class.is_of_cubind)
         return read_by_dlpack(object, request, array);
     int found = read_by_interface(object, class, request, array);

@@ -40,8 +40,8 @@ static inline bool cb_is_plainly_readable(const cb_array_class *class, const cb_
 
 /* Reads and notes a tensor on a GPU, for a call that checks no size. The caller keeps `object`
  * alive until the call ends. False, with no exception, if it must take the longer way. */
-static inline bool cb_note_tensor(cb_call *call, PyObject *object, const cb_array_class *class,
-                                  cb_dl_tensor *tensor) {
+static inline __attribute__((always_inline)) bool
+cb_note_tensor(cb_call *call, PyObject *object, const cb_array_class *class, cb_dl_tensor *tensor) {
     const cb_dl_exchange *exchange = class->exchange;
     uint64_t stream;
     cb_memory_note *memory = !exchange->describe(object, tensor) &&

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING, cast
+
 from cubind import _native
 from cubind.safe import driver
 from cubind.safe._handles import module_of
+
+if TYPE_CHECKING:
+    from cubind._typing import Event
 
 
 def _as_our_handle(handle: object) -> object:
@@ -34,7 +39,7 @@ def borrow(handle: object, owner: object = None) -> object:
     if hasattr(handle, "__cuda_stream__"):
         borrowed = _native.borrow(driver.CUstream(handle), handle)
     elif any(class_.__name__ == "Event" for class_ in type(handle).__mro__):
-        borrowed = _native.borrow(driver.CUevent(handle), handle)
+        borrowed = _native.borrow(driver.CUevent(cast("Event", handle)), handle)
     else:
         borrowed = _native.borrow_array(handle) or _native.borrow(handle, None)
     return borrowed if owner is None else _native.borrow(borrowed, owner)

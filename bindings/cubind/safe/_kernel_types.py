@@ -161,9 +161,8 @@ def _from_marker(name: str, markers: bytes) -> Description | None:
 
 
 def describe(symbol: bytes, markers: bytes | None) -> Description | None:
-    if not symbol.startswith(b"_Z"):
-        return _from_marker(symbol.decode(errors="replace"), markers or b"")
-    if markers and symbol in expressions and (found := _from_marker(expressions[symbol], markers)):
-        return found
-    declaration = _native.demangle(symbol)
+    for name in symbol.decode(errors="replace"), expressions.get(symbol):
+        if name and markers and (found := _from_marker(name, markers)):
+            return found
+    declaration = _native.demangle(symbol) if symbol.startswith(b"_Z") else None
     return _describe("", declaration) if declaration and declaration.endswith(")") else None

@@ -24,5 +24,5 @@ class Kernel:
     def __deepcopy__(self, memo: object, /) -> Self: ...
 
 @final
-class strided:
+class strided(_t.Strided):
     def __new__(cls, array: object, /) -> Self: ...

@@ -11,12 +11,13 @@ import zlib
 from collections.abc import Iterable, Iterator
 
 _MARKER = re.compile(rb"_ZN12cubind_types[\w$]+")
+# As a system header, these lines draw no warning, for a deprecated type say.
 # A __device__ variable moves the texts of printf, and so changes an offset in the machine code. But
 # in C++11 no __constant__ one can be a template.
 _START = """
 
 #if !defined(CUBIND_WITHOUT_TYPES) && __cplusplus >= 201103L
-#line 1 "cubind_types"
+# 1 "cubind_types" 3
 namespace cubind_types {
 template <class _T, class _U> struct cubind_enum;
 template <class _T, bool = __is_enum(_T)> struct cubind_one { typedef _T __type; };
@@ -27,13 +28,8 @@ template <class _F> struct cubind_all { typedef _F __type; };
 template <class... _T> struct cubind_all<void (*)(_T...)> {
     typedef void __type(typename cubind_one<_T>::__type...);
 };
-#if __cplusplus >= 201703L
-template <class _T> __device__ int cubind_type_of();
-template <auto _F> __device__ decltype(_F) cubind_type_of();
-#define CUBIND_TYPE_OF(name) decltype(cubind_type_of<name>())
-#else
-#define CUBIND_TYPE_OF(name) decltype(&name)
-#endif
+template <class... _T> __device__ auto cubind_pick(void (*)(_T...), int) -> void (*)(_T...);
+__device__ int cubind_pick(int (*)(cubind_all<int>), long);
 }
 #if __cplusplus >= 201402L
 #define CUBIND_MARK(name, ...) namespace cubind_types { \\
@@ -46,19 +42,29 @@ template <auto _F> __device__ decltype(_F) cubind_type_of();
     template struct name<cubind_all<__VA_ARGS__>::__type>; }
 #endif
 """
-# A function hides a struct of its name, so the struct counts only where #if removed the kernel.
-_FOR_KERNEL = (
-    "{opening} struct {name}; {closing} CUBIND_MARK({name}, CUBIND_TYPE_OF({qualified}))\n"
-)
+# The name has a second overload, which is picked where #if has removed the kernel.
+_FOR_KERNEL = """namespace cubind_absent {{ __device__ int {name}(cubind_types::cubind_all<int>); }}
+{opening} namespace cubind_lookup {{
+using namespace ::cubind_absent;
+typedef decltype(::cubind_types::cubind_pick({name}, 0)) cubind_{index};
+}} {closing}
+CUBIND_MARK({name}, {scope}::cubind_lookup::cubind_{index})
+"""
 _FOR_EXPRESSION = "CUBIND_MARK({name}, decltype(&{expression}))\n"
 _REQUEST = re.compile(r"^// cubind_types &? *([\w:].*)", re.M)
 
-_IGNORED = re.compile(r"""/\*.*?\*/|//[^\n]*|("C")|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'""", re.S)
+_IGNORED = re.compile(
+    r"""/\*.*?\*/|//[^\n]*|("C")|R"(\w*)\(.*?\)\2"|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'""", re.S
+)
 _DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(?:define[ \t]+(\w+)(?:\(([^)]*)\))?)?(.*)", re.M)
 _PARENTHESES = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
 _TOKEN = re.compile(r'[{}]|namespace\s*([\w:]*)\s*\{|extern\s*"C"\s*\{|__global__')
 _ATTRIBUTE = re.compile(rf"\b(?:__\w+__|__declspec)\s*{_PARENTHESES}")
-_NAME = re.compile(r"\bvoid\b[^;{]*?(\w+)\s*" + _PARENTHESES + r"[\w\s]*$")
+# The name may be the call of a macro, which the preprocessor expands in our lines too.
+_NAME = re.compile(
+    rf"\b(?:void|auto)\b[^;{{]*?(\w+(?:\s*{_PARENTHESES})?)\s*{_PARENTHESES}[\w\s>-]*$"
+)
+_KEYWORDS = "__global__", '"C"'
 _MOST_MACRO_DEPTH = 4
 
 Macros = dict[str, tuple[list[str] | None, str]]
@@ -73,18 +79,38 @@ def _substitute(macros: Macros, use: re.Match[str]) -> str:
     return re.sub(r"\s*##\s*", "", re.sub(r"\w+", lambda word: values.get(word[0], word[0]), body))
 
 
-def _expand(code: str) -> str:
-    """Drops the directives, and expands the macros that have a part in declaring a kernel."""
+def _code_of(texts: Iterable[str]) -> str:
+    joined = re.sub(r"\\\r?\n", "", "\n".join(texts))
+    return _IGNORED.sub(lambda found: found[1] or " ", joined)
+
+
+def _macros_for_kernels(code: str) -> Macros:
+    """Those that have a part in declaring a kernel."""
     macros: Macros = {
-        name: (parameters and re.findall(r"\w+", parameters), body)
+        name: (None if parameters is None else re.findall(r"\w+", parameters), body)
         for name, parameters, body in (each.groups() for each in _DIRECTIVE.finditer(code))
         if name and name != "__global__"
     }
-    code, words = _DIRECTIVE.sub("", code), ["__global__", '"C"']
+    found: Macros = {}
     for _ in range(_MOST_MACRO_DEPTH):
-        words += [name for name, (_, body) in macros.items() if any(w in body for w in set(words))]
-    if names := "|".join(set(words[2:])):
-        uses = re.compile(rf"\b({names})\b(\s*{_PARENTHESES})?")
+        words = re.compile("|".join((*_KEYWORDS, *(rf"\b{name}\b" for name in found))))
+        found = {name: macro for name, macro in macros.items() if words.search(macro[1])}
+    return found
+
+
+def _expand(source: str, headers: list[str]) -> str:
+    """The code without directives, with those macros expanded. A library has megabytes of headers,
+    so only those count that have a kernel or such a macro."""
+
+    def code_with(*words: str) -> str:
+        return _code_of([*(text for text in headers if any(w in text for w in words)), source])
+
+    macros = _macros_for_kernels(code := code_with(*_KEYWORDS))
+    if any("__global__" in body for _, body in macros.values()) and headers:
+        macros = _macros_for_kernels(code := code_with(*_KEYWORDS, *macros))
+    code = _DIRECTIVE.sub("", code)
+    if macros:
+        uses = re.compile(rf"\b({'|'.join(macros)})\b(\s*{_PARENTHESES})?")
         for _ in range(_MOST_MACRO_DEPTH):
             code = uses.sub(lambda use: _substitute(macros, use), code)
     return code
@@ -99,9 +125,8 @@ def _declared_at(code: str, at: int, in_c_block: bool) -> str | None:
     return name[1] if name and not re.search(r"\btemplate\s*<", declaration) else None
 
 
-def _kernels(text: str) -> Iterator[tuple[str, ...]]:
+def _kernels(code: str) -> Iterator[tuple[str, ...]]:
     """The namespaces and the name of each extern "C" kernel."""
-    code = _expand(_IGNORED.sub(lambda found: found[1] or " ", re.sub(r"\\\r?\n", "", text)))
     scopes: list[re.Match[str]] = []
     for token in _TOKEN.finditer(code):
         if token[0] == "}":
@@ -124,19 +149,35 @@ def request(expressions: Iterable[str]) -> str:
     return "\n\n" + "".join(f"// cubind_types {each}\n" for each in expressions if "\n" not in each)
 
 
-def mark_source(source: bytes, *headers: bytes) -> bytes | None:
-    """The source with a marker for each kernel in it or in its headers. None if there is none."""
-    text, lines = b"\n".join((*headers, source)).decode(errors="surrogateescape"), {}
-    for *namespaces, name in _kernels(text) if "__global__" in text and '"C"' in text else ():
-        lines[name] = _FOR_KERNEL.format(
+def _requested_lines(source: str) -> dict[str, str]:
+    return {
+        (name := name_for(each)): _FOR_EXPRESSION.format(
+            name=name, expression="::" + each.removeprefix("::")
+        )
+        for each in (_REQUEST.findall(source) if "// cubind_types" in source else ())
+    }
+
+
+def _found_lines(source: str, headers: list[str]) -> dict[str, str]:
+    if not all(any(word in text for text in (source, *headers)) for word in _KEYWORDS):
+        return {}
+    return {
+        name: _FOR_KERNEL.format(
             name=name,
-            qualified="::".join(("", *namespaces, name)),
+            index=index,
+            scope="::".join(("", *namespaces)),
             opening="".join(f"namespace {each} {{" for each in namespaces),
             closing="}" * len(namespaces),
         )
-    for each in _REQUEST.findall(text) if "// cubind_types" in text else ():
-        name, expression = name_for(each), "::" + each.removeprefix("::")
-        lines.setdefault(name, _FOR_EXPRESSION.format(name=name, expression=expression))
+        for index, (*namespaces, name) in enumerate(_kernels(_expand(source, headers)))
+    }
+
+
+def mark_source(source: bytes, *headers: bytes) -> bytes | None:
+    """The source with a marker for each kernel that it requests, or else for each extern "C" one in
+    it or in its headers. None if there is none."""
+    text, *others = (each.decode(errors="surrogateescape") for each in (source, *headers))
+    lines = _requested_lines(text) or _found_lines(text, others)
     added = f"{_START}{''.join(lines.values())}#endif\n"
     return source + added.encode(errors="surrogateescape") if lines else None
 

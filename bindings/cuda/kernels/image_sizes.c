@@ -124,8 +124,8 @@ void cb_check_image(cb_call *call, int index, const void *image, size_t size) {
 
 size_t cb_size_of_image(PyObject *object, const void *image) {
     size_t length = !image ? SIZE_MAX : PyUnicode_Check(object) ? strlen(image) : length_of(object);
-    if (length == SIZE_MAX)
-        return 0;
+    if (length == SIZE_MAX) /* cuLinkComplete gives its cubin as an owner without a size */
+        return image && cb_as_owner(object) ? stated_size(image, length) : 0;
     size_t size = stated_size(image, length);
     const char *end = size ? NULL : memchr(image, 0, length);
     return end ? (size_t)(end - (const char *)image) : size && size < length ? size : length;

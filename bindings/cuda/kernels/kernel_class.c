@@ -80,13 +80,16 @@ static CUresult start_first_device(CUcontext *context) {
     return *context ? CUDA_SUCCESS : CB_CALL_DRIVER(cuDevicePrimaryCtxRetain, context, 0);
 }
 
+static bool is_default(CUstream stream) {
+    return !stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+}
+
 /* Without the GIL. Null for the current one. */
 static CUcontext choose_context(const kernel *self, const cb_call *call, CUstream stream,
                                 void **table) {
     if (self->context)
         return self->context;
-    bool is_default = !stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
-    return is_default ? context_of_arrays(call, table) : cb_context_of_stream(stream);
+    return is_default(stream) ? context_of_arrays(call, table) : cb_context_of_stream(stream);
 }
 
 static CUresult raise_shared_limit(const kernel *self, void *function, int bytes) {
@@ -193,11 +196,8 @@ static void check_and_launch(cb_call *call, cb_hook_run *run, const CUlaunchConf
                              void *function, void **table, void *entry) {
     bool is_early = needs_context_early(call);
     launch_context in = {0};
-    if (is_early) {
-        PyThreadState *thread = PyEval_SaveThread();
-        in = enter_context(call, config->hStream, table);
-        PyEval_RestoreThread(thread);
-    }
+    if (is_early)
+        CB_WITHOUT_GIL(in = enter_context(call, config->hStream, table));
     cb_require(call, (int)in.status);
     if (!call->stopped)
         cb_proceed(call, cb_check_launch(CB_ARGUMENT(call, PARAMS), FUNCTION, table,
@@ -208,7 +208,10 @@ static void check_and_launch(cb_call *call, cb_hook_run *run, const CUlaunchConf
         cb_start_hook(call, run, &cb_hook_queues, NULL);
     has_work &= !call->stopped;
     PyThreadState *thread = PyEval_SaveThread();
-    if (has_work && !is_early)
+    /* The driver itself takes a library's kernel to the context of a stream that has one. */
+    bool needs_context = !is_library_kernel(request_of(call)->self) ||
+                         is_default(config->hStream) || config->sharedMemBytes;
+    if (has_work && !is_early && needs_context)
         in = enter_context(call, config->hStream, table);
     if (has_work && !in.status && config->sharedMemBytes)
         allow_shared_memory(request_of(call)->self, function, in.context, config->sharedMemBytes);

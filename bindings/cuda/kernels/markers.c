@@ -53,7 +53,7 @@ static bool log_may_blame_markers(const cb_library *nvrtc, const void *program) 
     size_t size = 0;
     char *log =
         get_size && get_log && !get_size(program, &size) && size > 1 ? calloc(size + 1, 1) : NULL;
-    static const char *const signs[] = {"cubind_types", "__nv_name_map", "global constant data"};
+    static const char *const signs[] = {"cubind_types", "global constant data"};
     bool mentions = false, has_log = log && !get_log(program, log);
     for (size_t i = 0; has_log && i < CB_COUNT(signs); i++)
         mentions |= strstr(log, signs[i]) != NULL;

@@ -60,7 +60,6 @@ static bool store_scalar(const cb_call *call, PyObject *value, cb_argument *to) 
         return false;
     }
     bool fits = !view.ndim && (view.len == 4 || view.len == 8);
-    describe_typed(to, &cb_address);
     if (fits)
         *to->given.bits = cb_read_bits(view.buf, (size_t)view.len, false);
     if (fits && cb_is_safe(call))
@@ -88,25 +87,44 @@ store_tensor(cb_call *call, PyObject *value, const cb_array_class *class, cb_arg
     return true;
 }
 
-/* The fast path for an owner of device memory, a tensor with DLPack's C table, or a scalar that
- * brings its type. The caller's tuple keeps the value alive. False sends it to the slow path. */
-__attribute__((noinline)) static bool store_common(cb_call *call, PyObject *value, bool is_typed,
+/* The fast path for an owner of device memory, or a scalar that brings its type. */
+__attribute__((noinline)) static bool store_common(cb_call *call, PyObject *value,
+                                                   const cb_array_class *class, bool is_typed,
                                                    cb_argument *to) {
-    if (Py_IS_TYPE(value, cb_type_CUdeviceptr.owner_class)) {
-        describe_typed(to, &cb_address);
-        *to->given.bits = ((cb_handle *)value)->value;
-        cb_note_owned_memory(to, (cb_owner *)value);
-        return cb_pin_argument(call, (cb_handle *)value);
+    describe_typed(to, &cb_address);
+    if (!Py_IS_TYPE(value, cb_type_CUdeviceptr.owner_class))
+        return class && class->is_never_array && !is_typed && store_scalar(call, value, to);
+    *to->given.bits = ((cb_handle *)value)->value;
+    cb_note_owned_memory(to, (cb_owner *)value);
+    return cb_pin_argument(call, (cb_handle *)value);
+}
+
+/* The latest class of tensors, since a launch tends to have several of one class. */
+typedef struct {
+    PyTypeObject *type;
+    const cb_array_class *class;
+} seen_tensors;
+
+/* The caller keeps the value alive. False sends it to the slow path. */
+static inline __attribute__((always_inline)) bool
+store_quickly(cb_call *call, PyObject *value, bool is_typed, seen_tensors *seen, cb_argument *to) {
+    if (!Py_IS_TYPE(value, seen->type)) {
+        const cb_array_class *class = cb_known_array_class(value);
+        if (!class || !has_fast_table(call, class))
+            return store_common(call, value, class, is_typed, to);
+        *seen = (seen_tensors){Py_TYPE(value), class};
     }
-    const cb_array_class *class = cb_known_array_class(value);
-    if (class && has_fast_table(call, class))
-        return store_tensor(call, value, class, to);
-    return class && class->is_never_array && !is_typed && store_scalar(call, value, to);
+    return store_tensor(call, value, seen->class, to);
 }
 
 /* The slow path. It is not inlined, so that the loop over common arguments stays in registers. */
 __attribute__((noinline)) static bool store_item(const cb_site *site, size_t index, PyObject *value,
                                                  PyObject *class, cb_argument *to) {
+    PyObject *strided = site->keeps || class != Py_None ? NULL : cb_unwrap_strided(value);
+    if (strided && store_quickly(site->call, strided, false, &(seen_tensors){0}, to)) {
+        to->is_strided = false;
+        return true;
+    }
     describe_typed(to, &cb_address);
     *to->given.bits = 0;
     cb_site named = *site;
@@ -122,6 +140,7 @@ fill_table(const cb_site *site, PyObject *const *items, PyObject *values, PyObje
     cb_argument *to = cb_arguments_in(table, count);
     PyObject *previous = Py_None;
     const cb_type *type = NULL;
+    seen_tensors seen = {0};
     for (size_t i = 0; i < count; i++, to++) {
         PyObject *value = values ? cb_tuple_item(values, (Py_ssize_t)i) : items[i];
         PyObject *class = types ? cb_tuple_item(types, (Py_ssize_t)i) : Py_None;
@@ -136,7 +155,7 @@ fill_table(const cb_site *site, PyObject *const *items, PyObject *values, PyObje
         if (is_checked && class == Py_None && store_plain_number(value, to))
             continue;
         bool may_be_common = !site->keeps && (class == Py_None || type == &cb_address);
-        if (may_be_common && store_common(site->call, value, type, to))
+        if (may_be_common && store_quickly(site->call, value, type, &seen, to))
             continue;
         if (!store_item(site, i, value, class, to))
             return false;

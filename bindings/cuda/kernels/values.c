@@ -79,39 +79,17 @@ __attribute__((noinline)) static void note_other_format(cb_argument *to, const c
 }
 
 void cb_note_format(cb_argument *to, const char *format, size_t size) {
-    int code = -1;
-    switch (format[*format == '<' || *format == '=' || *format == '@']) {
-    case 'b':
-    case 'h':
-    case 'i':
-    case 'l':
-    case 'q':
-    case 'n':
-        code = CB_DL_INT;
-        break;
-    case 'B':
-    case 'H':
-    case 'I':
-    case 'L':
-    case 'Q':
-    case 'N':
-    case 'c':
-        code = CB_DL_UINT;
-        break;
-    case '?':
-        code = CB_DL_BOOL;
-        break;
-    case 'e':
-    case 'f':
-    case 'd':
-        code = CB_DL_FLOAT;
-        break;
-    case 'Z':
-        code = size <= sizeof(cb_cell) && strpbrk(format, "fd") ? CB_DL_COMPLEX : -1;
-        break;
-    default:
-        break;
-    }
+    /* One more than DLPack's code. */
+    static const uint8_t codes[256] = {
+        ['b'] = 1 + CB_DL_INT,   ['h'] = 1 + CB_DL_INT,  ['i'] = 1 + CB_DL_INT,
+        ['l'] = 1 + CB_DL_INT,   ['q'] = 1 + CB_DL_INT,  ['n'] = 1 + CB_DL_INT,
+        ['B'] = 1 + CB_DL_UINT,  ['H'] = 1 + CB_DL_UINT, ['I'] = 1 + CB_DL_UINT,
+        ['L'] = 1 + CB_DL_UINT,  ['Q'] = 1 + CB_DL_UINT, ['N'] = 1 + CB_DL_UINT,
+        ['c'] = 1 + CB_DL_UINT,  ['?'] = 1 + CB_DL_BOOL, ['e'] = 1 + CB_DL_FLOAT,
+        ['f'] = 1 + CB_DL_FLOAT, ['d'] = 1 + CB_DL_FLOAT};
+    const char *letter = format + (*format == '<' || *format == '=' || *format == '@');
+    bool is_complex = *letter == 'Z' && (letter[1] == 'f' || letter[1] == 'd');
+    int code = is_complex ? CB_DL_COMPLEX : codes[(uint8_t)*letter] - 1;
     to->size = (uint32_t)size;
     /* ctypes gives the format "B" for a union or a packed struct. */
     if (code >= 0 && (size == 1 || *format != 'B')) {

@@ -390,7 +390,7 @@ static const cb_safe_function safe_cuGetErrorString = {
     .function = &cb_function_cuGetErrorString,
     .signature.name = "cuGetErrorString", .signature.parameters = "error",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGetErrorString,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGetErrorString,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* error */
     },
@@ -401,7 +401,7 @@ static const cb_safe_function safe_cuGetErrorString = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGetErrorString($module, /, error)\n"
            "--\n\n"
            "CUresult cuGetErrorString(CUresult error, const char **pStr)\n\n"
@@ -421,7 +421,7 @@ static const cb_safe_function safe_cuGetErrorName = {
     .function = &cb_function_cuGetErrorName,
     .signature.name = "cuGetErrorName", .signature.parameters = "error",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGetErrorName,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGetErrorName,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* error */
     },
@@ -432,7 +432,7 @@ static const cb_safe_function safe_cuGetErrorName = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGetErrorName($module, /, error)\n"
            "--\n\n"
            "CUresult cuGetErrorName(CUresult error, const char **pStr)\n\n"
@@ -448,9 +448,9 @@ static const cb_safe_function safe_cuInit = {
     .function = &cb_function_cuInit,
     .signature.name = "cuInit", .signature.parameters = "Flags",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuInit,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuInit,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuInit($module, /, Flags)\n"
            "--\n\n"
            "CUresult cuInit(unsigned int Flags)\n\n"
@@ -465,9 +465,9 @@ static const cb_safe_function safe_cuDriverGetVersion = {
     .function = &cb_function_cuDriverGetVersion,
     .signature.name = "cuDriverGetVersion", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDriverGetVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDriverGetVersion,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDriverGetVersion($module, /)\n"
            "--\n\n"
            "CUresult cuDriverGetVersion(int *driverVersion)\n\n"
@@ -482,9 +482,9 @@ static const cb_safe_function safe_cuDeviceGet = {
     .function = &cb_function_cuDeviceGet,
     .signature.name = "cuDeviceGet", .signature.parameters = "ordinal",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGet,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDeviceGet,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDeviceGet($module, /, ordinal)\n"
            "--\n\n"
            "CUresult cuDeviceGet(CUdevice *device, int ordinal)\n\n"
@@ -500,9 +500,9 @@ static const cb_safe_function safe_cuDeviceGetCount = {
     .function = &cb_function_cuDeviceGetCount,
     .signature.name = "cuDeviceGetCount", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetCount,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDeviceGetCount,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDeviceGetCount($module, /)\n"
            "--\n\n"
            "CUresult cuDeviceGetCount(int *count)\n\n"
@@ -521,7 +521,7 @@ static const cb_safe_function safe_cuDeviceGetName = {
     .function = &cb_function_cuDeviceGetName,
     .signature.name = "cuDeviceGetName", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetName,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDeviceGetName,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_TEXT_ROOM, CB_NONE, CB_NONE, CB_NONE, false, NULL}, /* len */
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* dev */
@@ -533,7 +533,7 @@ static const cb_safe_function safe_cuDeviceGetName = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDeviceGetName($module, /, dev)\n"
            "--\n\n"
            "CUresult cuDeviceGetName(char *name, int len, CUdevice dev)\n\n"
@@ -549,9 +549,9 @@ static const cb_safe_function safe_cuDeviceGetUuid = {
     .function = &cb_function_cuDeviceGetUuid,
     .signature.name = "cuDeviceGetUuid", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetUuid,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDeviceGetUuid,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDeviceGetUuid($module, /, dev)\n"
            "--\n\n"
            "CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice dev)\n\n"
@@ -567,9 +567,9 @@ static const cb_safe_function safe_cuDeviceGetUuid_v2 = {
     .function = &cb_function_cuDeviceGetUuid_v2,
     .signature.name = "cuDeviceGetUuid_v2", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetUuid_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDeviceGetUuid_v2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDeviceGetUuid_v2($module, /, dev)\n"
            "--\n\n"
            "CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev)\n\n"
@@ -585,9 +585,9 @@ static const cb_safe_function safe_cuDeviceGetLuid = {
     .function = &cb_function_cuDeviceGetLuid,
     .signature.name = "cuDeviceGetLuid", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetLuid,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDeviceGetLuid,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDeviceGetLuid($module, /, dev)\n"
            "--\n\n"
            "CUresult cuDeviceGetLuid(char *luid, unsigned int *deviceNodeMask, CUdevice dev)\n\n"
@@ -604,9 +604,9 @@ static const cb_safe_function safe_cuDeviceTotalMem = {
     .function = &cb_function_cuDeviceTotalMem,
     .signature.name = "cuDeviceTotalMem", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceTotalMem,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDeviceTotalMem,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDeviceTotalMem($module, /, dev)\n"
            "--\n\n"
            "CUresult cuDeviceTotalMem(size_t *bytes, CUdevice dev)\n\n"
@@ -622,9 +622,9 @@ static const cb_safe_function safe_cuDeviceGetTexture1DLinearMaxWidth = {
     .function = &cb_function_cuDeviceGetTexture1DLinearMaxWidth,
     .signature.name = "cuDeviceGetTexture1DLinearMaxWidth", .signature.parameters = "pformat|format numChannels dev",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetTexture1DLinearMaxWidth,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDeviceGetTexture1DLinearMaxWidth,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDeviceGetTexture1DLinearMaxWidth($module, /, pformat, numChannels, dev)\n"
            "--\n\n"
            "CUresult cuDeviceGetTexture1DLinearMaxWidth(size_t *maxWidthInElements, CUarray_format format, unsigned int numChannels, CUdevice dev)\n\n"
@@ -642,9 +642,9 @@ static const cb_safe_function safe_cuDeviceGetAttribute = {
     .function = &cb_function_cuDeviceGetAttribute,
     .signature.name = "cuDeviceGetAttribute", .signature.parameters = "attrib dev",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetAttribute,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDeviceGetAttribute,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDeviceGetAttribute($module, /, attrib, dev)\n"
            "--\n\n"
            "CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)\n\n"
@@ -661,9 +661,9 @@ static const cb_safe_function safe_cuDeviceGetNvSciSyncAttributes = {
     .function = &cb_function_cuDeviceGetNvSciSyncAttributes,
     .signature.name = "cuDeviceGetNvSciSyncAttributes", .signature.parameters = "nvSciSyncAttrList dev flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetNvSciSyncAttributes,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDeviceGetNvSciSyncAttributes,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDeviceGetNvSciSyncAttributes($module, /, nvSciSyncAttrList, dev, flags)\n"
            "--\n\n"
            "CUresult cuDeviceGetNvSciSyncAttributes(void *nvSciSyncAttrList, CUdevice dev, int flags)\n\n"
@@ -680,9 +680,9 @@ static const cb_safe_function safe_cuDeviceSetMemPool = {
     .function = &cb_function_cuDeviceSetMemPool,
     .signature.name = "cuDeviceSetMemPool", .signature.parameters = "dev pool",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceSetMemPool,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDeviceSetMemPool,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDeviceSetMemPool($module, /, dev, pool)\n"
            "--\n\n"
            "CUresult cuDeviceSetMemPool(CUdevice dev, CUmemoryPool pool)\n\n"
@@ -698,9 +698,9 @@ static const cb_safe_function safe_cuDeviceGetMemPool = {
     .function = &cb_function_cuDeviceGetMemPool,
     .signature.name = "cuDeviceGetMemPool", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetMemPool,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDeviceGetMemPool,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDeviceGetMemPool($module, /, dev)\n"
            "--\n\n"
            "CUresult cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice dev)\n\n"
@@ -716,9 +716,9 @@ static const cb_safe_function safe_cuDeviceGetDefaultMemPool = {
     .function = &cb_function_cuDeviceGetDefaultMemPool,
     .signature.name = "cuDeviceGetDefaultMemPool", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetDefaultMemPool,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDeviceGetDefaultMemPool,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDeviceGetDefaultMemPool($module, /, dev)\n"
            "--\n\n"
            "CUresult cuDeviceGetDefaultMemPool(CUmemoryPool *pool_out, CUdevice dev)\n\n"
@@ -734,9 +734,9 @@ static const cb_safe_function safe_cuDeviceGetExecAffinitySupport = {
     .function = &cb_function_cuDeviceGetExecAffinitySupport,
     .signature.name = "cuDeviceGetExecAffinitySupport", .signature.parameters = "typename|type dev",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetExecAffinitySupport,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDeviceGetExecAffinitySupport,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDeviceGetExecAffinitySupport($module, /, typename, dev)\n"
            "--\n\n"
            "CUresult cuDeviceGetExecAffinitySupport(int *pi, CUexecAffinityType type, CUdevice dev)\n\n"
@@ -753,9 +753,9 @@ static const cb_safe_function safe_cuFlushGPUDirectRDMAWrites = {
     .function = &cb_function_cuFlushGPUDirectRDMAWrites,
     .signature.name = "cuFlushGPUDirectRDMAWrites", .signature.parameters = "target scope",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFlushGPUDirectRDMAWrites,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuFlushGPUDirectRDMAWrites,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuFlushGPUDirectRDMAWrites($module, /, target, scope)\n"
            "--\n\n"
            "CUresult cuFlushGPUDirectRDMAWrites(CUflushGPUDirectRDMAWritesTarget target, CUflushGPUDirectRDMAWritesScope scope)\n\n"
@@ -771,9 +771,9 @@ static const cb_safe_function safe_cuDeviceGetProperties = {
     .function = &cb_function_cuDeviceGetProperties,
     .signature.name = "cuDeviceGetProperties", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetProperties,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDeviceGetProperties,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDeviceGetProperties($module, /, dev)\n"
            "--\n\n"
            "CUresult cuDeviceGetProperties(CUdevprop *prop, CUdevice dev)\n\n"
@@ -789,9 +789,9 @@ static const cb_safe_function safe_cuDeviceComputeCapability = {
     .function = &cb_function_cuDeviceComputeCapability,
     .signature.name = "cuDeviceComputeCapability", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceComputeCapability,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDeviceComputeCapability,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDeviceComputeCapability($module, /, dev)\n"
            "--\n\n"
            "CUresult cuDeviceComputeCapability(int *major, int *minor, CUdevice dev)\n\n"
@@ -808,14 +808,14 @@ static const cb_safe_function safe_cuDevicePrimaryCtxRetain = {
     .function = &cb_function_cuDevicePrimaryCtxRetain,
     .signature.name = "cuDevicePrimaryCtxRetain", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDevicePrimaryCtxRetain,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDevicePrimaryCtxRetain,
     .products = (const cb_product[]){
         {&owners_of_CUcontext, &destroyer_cuDevicePrimaryCtxRelease, 0, CB_NONE, .arguments = {0},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDevicePrimaryCtxRetain($module, /, dev)\n"
            "--\n\n"
            "CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)\n\n"
@@ -835,14 +835,14 @@ static const cb_safe_function safe_cuDevicePrimaryCtxRelease = {
     .function = &cb_function_cuDevicePrimaryCtxRelease,
     .signature.name = "cuDevicePrimaryCtxRelease", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDevicePrimaryCtxRelease,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDevicePrimaryCtxRelease,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* dev */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuDevicePrimaryCtxRelease,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDevicePrimaryCtxRelease($module, /, dev)\n"
            "--\n\n"
            "CUresult cuDevicePrimaryCtxRelease(CUdevice dev)\n\n"
@@ -857,9 +857,9 @@ static const cb_safe_function safe_cuDevicePrimaryCtxSetFlags = {
     .function = &cb_function_cuDevicePrimaryCtxSetFlags,
     .signature.name = "cuDevicePrimaryCtxSetFlags", .signature.parameters = "dev flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDevicePrimaryCtxSetFlags,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDevicePrimaryCtxSetFlags,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDevicePrimaryCtxSetFlags($module, /, dev, flags)\n"
            "--\n\n"
            "CUresult cuDevicePrimaryCtxSetFlags(CUdevice dev, unsigned int flags)\n\n"
@@ -875,9 +875,9 @@ static const cb_safe_function safe_cuDevicePrimaryCtxGetState = {
     .function = &cb_function_cuDevicePrimaryCtxGetState,
     .signature.name = "cuDevicePrimaryCtxGetState", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDevicePrimaryCtxGetState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDevicePrimaryCtxGetState,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDevicePrimaryCtxGetState($module, /, dev)\n"
            "--\n\n"
            "CUresult cuDevicePrimaryCtxGetState(CUdevice dev, unsigned int *flags, int *active)\n\n"
@@ -894,9 +894,9 @@ static const cb_safe_function safe_cuDevicePrimaryCtxReset = {
     .function = &cb_function_cuDevicePrimaryCtxReset,
     .signature.name = "cuDevicePrimaryCtxReset", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDevicePrimaryCtxReset,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDevicePrimaryCtxReset,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDevicePrimaryCtxReset($module, /, dev)\n"
            "--\n\n"
            "CUresult cuDevicePrimaryCtxReset(CUdevice dev)\n\n"
@@ -911,14 +911,14 @@ static const cb_safe_function safe_cuCtxCreate = {
     .function = &cb_function_cuCtxCreate,
     .signature.name = "cuCtxCreate", .signature.parameters = "flags dev",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCtxCreate,
     .products = (const cb_product[]){
         {&owners_of_CUcontext, &destroyer_cuCtxDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCtxCreate($module, /, flags, dev)\n"
            "--\n\n"
            "CUresult cuCtxCreate(CUcontext *pctx, unsigned int flags, CUdevice dev)\n\n"
@@ -939,7 +939,7 @@ static const cb_safe_function safe_cuCtxCreate_v3 = {
     .function = &cb_function_cuCtxCreate_v3,
     .signature.name = "cuCtxCreate_v3", .signature.parameters = "paramsArray flags dev",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxCreate_v3,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCtxCreate_v3,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, 1, false, NULL}, /* paramsArray */
         {CB_FROM_LENGTH, 0, CB_NONE, CB_NONE, false, NULL}, /* numParams */
@@ -953,7 +953,7 @@ static const cb_safe_function safe_cuCtxCreate_v3 = {
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCtxCreate_v3($module, /, paramsArray, flags, dev)\n"
            "--\n\n"
            "CUresult cuCtxCreate_v3(CUcontext *pctx, CUexecAffinityParam *paramsArray, int numParams, unsigned int flags, CUdevice dev)\n\n"
@@ -971,14 +971,14 @@ static const cb_safe_function safe_cuCtxCreate_v4 = {
     .function = &cb_function_cuCtxCreate_v4,
     .signature.name = "cuCtxCreate_v4", .signature.parameters = "ctxCreateParams flags dev",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxCreate_v4,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCtxCreate_v4,
     .products = (const cb_product[]){
         {&owners_of_CUcontext, &destroyer_cuCtxDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCtxCreate_v4($module, /, ctxCreateParams, flags, dev)\n"
            "--\n\n"
            "CUresult cuCtxCreate_v4(CUcontext *pctx, CUctxCreateParams *ctxCreateParams, unsigned int flags, CUdevice dev)\n\n"
@@ -1000,14 +1000,14 @@ static const cb_safe_function safe_cuCtxDestroy = {
     .function = &cb_function_cuCtxDestroy,
     .signature.name = "cuCtxDestroy", .signature.parameters = "ctx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxDestroy,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCtxDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* ctx */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuCtxDestroy,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCtxDestroy($module, /, ctx)\n"
            "--\n\n"
            "CUresult cuCtxDestroy(CUcontext ctx)\n\n"
@@ -1022,9 +1022,9 @@ static const cb_safe_function safe_cuCtxPushCurrent = {
     .function = &cb_function_cuCtxPushCurrent,
     .signature.name = "cuCtxPushCurrent", .signature.parameters = "ctx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxPushCurrent,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCtxPushCurrent,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCtxPushCurrent($module, /, ctx)\n"
            "--\n\n"
            "CUresult cuCtxPushCurrent(CUcontext ctx)\n\n"
@@ -1039,9 +1039,9 @@ static const cb_safe_function safe_cuCtxPopCurrent = {
     .function = &cb_function_cuCtxPopCurrent,
     .signature.name = "cuCtxPopCurrent", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxPopCurrent,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCtxPopCurrent,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCtxPopCurrent($module, /)\n"
            "--\n\n"
            "CUresult cuCtxPopCurrent(CUcontext *pctx)\n\n"
@@ -1056,9 +1056,9 @@ static const cb_safe_function safe_cuCtxSetCurrent = {
     .function = &cb_function_cuCtxSetCurrent,
     .signature.name = "cuCtxSetCurrent", .signature.parameters = "ctx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxSetCurrent,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCtxSetCurrent,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCtxSetCurrent($module, /, ctx)\n"
            "--\n\n"
            "CUresult cuCtxSetCurrent(CUcontext ctx)\n\n"
@@ -1073,9 +1073,9 @@ static const cb_safe_function safe_cuCtxGetCurrent = {
     .function = &cb_function_cuCtxGetCurrent,
     .signature.name = "cuCtxGetCurrent", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetCurrent,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCtxGetCurrent,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCtxGetCurrent($module, /)\n"
            "--\n\n"
            "CUresult cuCtxGetCurrent(CUcontext *pctx)\n\n"
@@ -1090,9 +1090,9 @@ static const cb_safe_function safe_cuCtxGetDevice = {
     .function = &cb_function_cuCtxGetDevice,
     .signature.name = "cuCtxGetDevice", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetDevice,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCtxGetDevice,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCtxGetDevice($module, /)\n"
            "--\n\n"
            "CUresult cuCtxGetDevice(CUdevice *device)\n\n"
@@ -1107,9 +1107,9 @@ static const cb_safe_function safe_cuCtxGetFlags = {
     .function = &cb_function_cuCtxGetFlags,
     .signature.name = "cuCtxGetFlags", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetFlags,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCtxGetFlags,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCtxGetFlags($module, /)\n"
            "--\n\n"
            "CUresult cuCtxGetFlags(unsigned int *flags)\n\n"
@@ -1124,9 +1124,9 @@ static const cb_safe_function safe_cuCtxSetFlags = {
     .function = &cb_function_cuCtxSetFlags,
     .signature.name = "cuCtxSetFlags", .signature.parameters = "flags",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxSetFlags,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCtxSetFlags,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCtxSetFlags($module, /, flags)\n"
            "--\n\n"
            "CUresult cuCtxSetFlags(unsigned int flags)\n\n"
@@ -1141,9 +1141,9 @@ static const cb_safe_function safe_cuCtxGetId = {
     .function = &cb_function_cuCtxGetId,
     .signature.name = "cuCtxGetId", .signature.parameters = "ctx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCtxGetId,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCtxGetId($module, /, ctx)\n"
            "--\n\n"
            "CUresult cuCtxGetId(CUcontext ctx, unsigned long long *ctxId)\n\n"
@@ -1159,9 +1159,9 @@ static const cb_safe_function safe_cuCtxSynchronize = {
     .function = &cb_function_cuCtxSynchronize,
     .signature.name = "cuCtxSynchronize", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxSynchronize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCtxSynchronize,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCtxSynchronize($module, /)\n"
            "--\n\n"
            "CUresult cuCtxSynchronize(void)\n\n"
@@ -1175,9 +1175,9 @@ static const cb_safe_function safe_cuCtxSetLimit = {
     .function = &cb_function_cuCtxSetLimit,
     .signature.name = "cuCtxSetLimit", .signature.parameters = "limit value",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxSetLimit,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCtxSetLimit,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCtxSetLimit($module, /, limit, value)\n"
            "--\n\n"
            "CUresult cuCtxSetLimit(CUlimit limit, size_t value)\n\n"
@@ -1193,9 +1193,9 @@ static const cb_safe_function safe_cuCtxGetLimit = {
     .function = &cb_function_cuCtxGetLimit,
     .signature.name = "cuCtxGetLimit", .signature.parameters = "limit",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetLimit,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCtxGetLimit,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCtxGetLimit($module, /, limit)\n"
            "--\n\n"
            "CUresult cuCtxGetLimit(size_t *pvalue, CUlimit limit)\n\n"
@@ -1211,9 +1211,9 @@ static const cb_safe_function safe_cuCtxGetCacheConfig = {
     .function = &cb_function_cuCtxGetCacheConfig,
     .signature.name = "cuCtxGetCacheConfig", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetCacheConfig,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCtxGetCacheConfig,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCtxGetCacheConfig($module, /)\n"
            "--\n\n"
            "CUresult cuCtxGetCacheConfig(CUfunc_cache *pconfig)\n\n"
@@ -1228,9 +1228,9 @@ static const cb_safe_function safe_cuCtxSetCacheConfig = {
     .function = &cb_function_cuCtxSetCacheConfig,
     .signature.name = "cuCtxSetCacheConfig", .signature.parameters = "config",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxSetCacheConfig,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCtxSetCacheConfig,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCtxSetCacheConfig($module, /, config)\n"
            "--\n\n"
            "CUresult cuCtxSetCacheConfig(CUfunc_cache config)\n\n"
@@ -1245,9 +1245,9 @@ static const cb_safe_function safe_cuCtxGetApiVersion = {
     .function = &cb_function_cuCtxGetApiVersion,
     .signature.name = "cuCtxGetApiVersion", .signature.parameters = "ctx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetApiVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCtxGetApiVersion,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCtxGetApiVersion($module, /, ctx)\n"
            "--\n\n"
            "CUresult cuCtxGetApiVersion(CUcontext ctx, unsigned int *version)\n\n"
@@ -1263,9 +1263,9 @@ static const cb_safe_function safe_cuCtxGetStreamPriorityRange = {
     .function = &cb_function_cuCtxGetStreamPriorityRange,
     .signature.name = "cuCtxGetStreamPriorityRange", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetStreamPriorityRange,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCtxGetStreamPriorityRange,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCtxGetStreamPriorityRange($module, /)\n"
            "--\n\n"
            "CUresult cuCtxGetStreamPriorityRange(int *leastPriority, int *greatestPriority)\n\n"
@@ -1281,9 +1281,9 @@ static const cb_safe_function safe_cuCtxResetPersistingL2Cache = {
     .function = &cb_function_cuCtxResetPersistingL2Cache,
     .signature.name = "cuCtxResetPersistingL2Cache", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxResetPersistingL2Cache,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCtxResetPersistingL2Cache,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCtxResetPersistingL2Cache($module, /)\n"
            "--\n\n"
            "CUresult cuCtxResetPersistingL2Cache(void)\n\n"
@@ -1297,9 +1297,9 @@ static const cb_safe_function safe_cuCtxGetExecAffinity = {
     .function = &cb_function_cuCtxGetExecAffinity,
     .signature.name = "cuCtxGetExecAffinity", .signature.parameters = "typename|type",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetExecAffinity,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCtxGetExecAffinity,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCtxGetExecAffinity($module, /, typename)\n"
            "--\n\n"
            "CUresult cuCtxGetExecAffinity(CUexecAffinityParam *pExecAffinity, CUexecAffinityType type)\n\n"
@@ -1315,9 +1315,9 @@ static const cb_safe_function safe_cuCtxRecordEvent = {
     .function = &cb_function_cuCtxRecordEvent,
     .signature.name = "cuCtxRecordEvent", .signature.parameters = "hCtx hEvent",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxRecordEvent,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCtxRecordEvent,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCtxRecordEvent($module, /, hCtx, hEvent)\n"
            "--\n\n"
            "CUresult cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent)\n\n"
@@ -1333,9 +1333,9 @@ static const cb_safe_function safe_cuCtxWaitEvent = {
     .function = &cb_function_cuCtxWaitEvent,
     .signature.name = "cuCtxWaitEvent", .signature.parameters = "hCtx hEvent",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxWaitEvent,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCtxWaitEvent,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCtxWaitEvent($module, /, hCtx, hEvent)\n"
            "--\n\n"
            "CUresult cuCtxWaitEvent(CUcontext hCtx, CUevent hEvent)\n\n"
@@ -1351,14 +1351,14 @@ static const cb_safe_function safe_cuCtxAttach = {
     .function = &cb_function_cuCtxAttach,
     .signature.name = "cuCtxAttach", .signature.parameters = "flags",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxAttach,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCtxAttach,
     .products = (const cb_product[]){
         {&owners_of_CUcontext, &destroyer_cuCtxDetach, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCtxAttach($module, /, flags)\n"
            "--\n\n"
            "CUresult cuCtxAttach(CUcontext *pctx, unsigned int flags)\n\n"
@@ -1378,14 +1378,14 @@ static const cb_safe_function safe_cuCtxDetach = {
     .function = &cb_function_cuCtxDetach,
     .signature.name = "cuCtxDetach", .signature.parameters = "ctx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxDetach,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCtxDetach,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* ctx */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuCtxDetach,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCtxDetach($module, /, ctx)\n"
            "--\n\n"
            "CUresult cuCtxDetach(CUcontext ctx)\n\n"
@@ -1400,9 +1400,9 @@ static const cb_safe_function safe_cuCtxGetSharedMemConfig = {
     .function = &cb_function_cuCtxGetSharedMemConfig,
     .signature.name = "cuCtxGetSharedMemConfig", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetSharedMemConfig,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCtxGetSharedMemConfig,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCtxGetSharedMemConfig($module, /)\n"
            "--\n\n"
            "CUresult cuCtxGetSharedMemConfig(CUsharedconfig *pConfig)\n\n"
@@ -1417,9 +1417,9 @@ static const cb_safe_function safe_cuCtxSetSharedMemConfig = {
     .function = &cb_function_cuCtxSetSharedMemConfig,
     .signature.name = "cuCtxSetSharedMemConfig", .signature.parameters = "config",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxSetSharedMemConfig,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCtxSetSharedMemConfig,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCtxSetSharedMemConfig($module, /, config)\n"
            "--\n\n"
            "CUresult cuCtxSetSharedMemConfig(CUsharedconfig config)\n\n"
@@ -1434,14 +1434,14 @@ static const cb_safe_function safe_cuModuleLoad = {
     .function = &cb_function_cuModuleLoad,
     .signature.name = "cuModuleLoad", .signature.parameters = "fname",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleLoad,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuModuleLoad,
     .products = (const cb_product[]){
         {&owners_of_CUmodule, &destroyer_cuModuleUnload, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuModuleLoad($module, /, fname)\n"
            "--\n\n"
            "CUresult cuModuleLoad(CUmodule *module, const char *fname)\n\n"
@@ -1457,14 +1457,14 @@ static const cb_safe_function safe_cuModuleLoadData = {
     .function = &cb_function_cuModuleLoadData,
     .signature.name = "cuModuleLoadData", .signature.parameters = "image",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleLoadData,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuModuleLoadData,
     .products = (const cb_product[]){
         {&owners_of_CUmodule, &destroyer_cuModuleUnload, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuModuleLoadData($module, /, image)\n"
            "--\n\n"
            "CUresult cuModuleLoadData(CUmodule *module, const void *image)\n\n"
@@ -1484,7 +1484,7 @@ static const cb_safe_function safe_cuModuleLoadDataEx = {
     .function = &cb_function_cuModuleLoadDataEx,
     .signature.name = "cuModuleLoadDataEx", .signature.parameters = "image options optionValues",
     .signature.parameter_count = 3, .signature.required = 1, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleLoadDataEx,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuModuleLoadDataEx,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* image */
         {CB_FROM_LENGTH, 2, CB_NONE, CB_NONE, false, NULL}, /* numOptions */
@@ -1498,7 +1498,7 @@ static const cb_safe_function safe_cuModuleLoadDataEx = {
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuModuleLoadDataEx($module, /, image, options=None, optionValues=None)\n"
            "--\n\n"
            "CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned int numOptions, CUjit_option *options, void **optionValues)\n\n"
@@ -1516,14 +1516,14 @@ static const cb_safe_function safe_cuModuleLoadFatBinary = {
     .function = &cb_function_cuModuleLoadFatBinary,
     .signature.name = "cuModuleLoadFatBinary", .signature.parameters = "fatCubin",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleLoadFatBinary,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuModuleLoadFatBinary,
     .products = (const cb_product[]){
         {&owners_of_CUmodule, &destroyer_cuModuleUnload, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuModuleLoadFatBinary($module, /, fatCubin)\n"
            "--\n\n"
            "CUresult cuModuleLoadFatBinary(CUmodule *module, const void *fatCubin)\n\n"
@@ -1543,14 +1543,14 @@ static const cb_safe_function safe_cuModuleUnload = {
     .function = &cb_function_cuModuleUnload,
     .signature.name = "cuModuleUnload", .signature.parameters = "hmod",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleUnload,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuModuleUnload,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hmod */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuModuleUnload,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuModuleUnload($module, /, hmod)\n"
            "--\n\n"
            "CUresult cuModuleUnload(CUmodule hmod)\n\n"
@@ -1565,9 +1565,9 @@ static const cb_safe_function safe_cuModuleGetLoadingMode = {
     .function = &cb_function_cuModuleGetLoadingMode,
     .signature.name = "cuModuleGetLoadingMode", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleGetLoadingMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuModuleGetLoadingMode,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuModuleGetLoadingMode($module, /)\n"
            "--\n\n"
            "CUresult cuModuleGetLoadingMode(CUmoduleLoadingMode *mode)\n\n"
@@ -1582,14 +1582,14 @@ static const cb_safe_function safe_cuModuleGetFunction = {
     .function = &cb_function_cuModuleGetFunction,
     .signature.name = "cuModuleGetFunction", .signature.parameters = "hmod name",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleGetFunction,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuModuleGetFunction,
     .products = (const cb_product[]){
         {&owners_of_CUfunction, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUmodule, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuModuleGetFunction($module, /, hmod, name)\n"
            "--\n\n"
            "CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)\n\n"
@@ -1606,9 +1606,9 @@ static const cb_safe_function safe_cuModuleGetFunctionCount = {
     .function = &cb_function_cuModuleGetFunctionCount,
     .signature.name = "cuModuleGetFunctionCount", .signature.parameters = "mod",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleGetFunctionCount,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuModuleGetFunctionCount,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuModuleGetFunctionCount($module, /, mod)\n"
            "--\n\n"
            "CUresult cuModuleGetFunctionCount(unsigned int *count, CUmodule mod)\n\n"
@@ -1628,7 +1628,7 @@ static const cb_safe_function safe_cuModuleEnumerateFunctions = {
     .function = &cb_function_cuModuleEnumerateFunctions,
     .signature.name = "cuModuleEnumerateFunctions", .signature.parameters = "mod",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleEnumerateFunctions,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuModuleEnumerateFunctions,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_COUNTER, 1, CB_NONE, CB_NONE, false, &cb_function_cuModuleGetFunctionCount}, /* numFunctions */
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* mod */
@@ -1640,7 +1640,7 @@ static const cb_safe_function safe_cuModuleEnumerateFunctions = {
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuModuleEnumerateFunctions($module, /, mod)\n"
            "--\n\n"
            "CUresult cuModuleEnumerateFunctions(CUfunction *functions, unsigned int numFunctions, CUmodule mod)\n\n"
@@ -1656,14 +1656,14 @@ static const cb_safe_function safe_cuModuleGetGlobal = {
     .function = &cb_function_cuModuleGetGlobal,
     .signature.name = "cuModuleGetGlobal", .signature.parameters = "hmod name",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleGetGlobal,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuModuleGetGlobal,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUmodule, .holds_like = CB_NONE, .size = {CB_OUTPUT_0 + 1, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuModuleGetGlobal($module, /, hmod, name)\n"
            "--\n\n"
            "CUresult cuModuleGetGlobal(CUdeviceptr *dptr, size_t *bytes, CUmodule hmod, const char *name)\n\n"
@@ -1685,7 +1685,7 @@ static const cb_safe_function safe_cuLinkCreate = {
     .function = &cb_function_cuLinkCreate,
     .signature.name = "cuLinkCreate", .signature.parameters = "options optionValues",
     .signature.parameter_count = 2, .signature.required = 0, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLinkCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuLinkCreate,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_LENGTH, 1, CB_NONE, CB_NONE, false, NULL}, /* numOptions */
         {CB_FROM_CALLER, 0, 0, 0, false, NULL}, /* options */
@@ -1698,7 +1698,7 @@ static const cb_safe_function safe_cuLinkCreate = {
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuLinkCreate($module, /, options=None, optionValues=None)\n"
            "--\n\n"
            "CUresult cuLinkCreate(unsigned int numOptions, CUjit_option *options, void **optionValues, CUlinkState *stateOut)\n\n"
@@ -1719,7 +1719,7 @@ static const cb_safe_function safe_cuLinkAddData = {
     .function = &cb_function_cuLinkAddData,
     .signature.name = "cuLinkAddData", .signature.parameters = "state typename|type data name options optionValues size",
     .signature.parameter_count = 7, .signature.required = 4, .positional = 6,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLinkAddData,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuLinkAddData,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* state */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* type */
@@ -1732,7 +1732,7 @@ static const cb_safe_function safe_cuLinkAddData = {
     },
     .argument_count = 8,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuLinkAddData($module, /, state, typename, data, name, options=None, optionValues=None, *, size=None)\n"
            "--\n\n"
            "CUresult cuLinkAddData(CUlinkState state, CUjitInputType type, void *data, size_t size, const char *name, unsigned int numOptions, CUjit_option *options, void **optionValues)\n\n"
@@ -1757,7 +1757,7 @@ static const cb_safe_function safe_cuLinkAddFile = {
     .function = &cb_function_cuLinkAddFile,
     .signature.name = "cuLinkAddFile", .signature.parameters = "state typename|type path options optionValues",
     .signature.parameter_count = 5, .signature.required = 3, .positional = 5,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLinkAddFile,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuLinkAddFile,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* state */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* type */
@@ -1768,7 +1768,7 @@ static const cb_safe_function safe_cuLinkAddFile = {
     },
     .argument_count = 6,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuLinkAddFile($module, /, state, typename, path, options=None, optionValues=None)\n"
            "--\n\n"
            "CUresult cuLinkAddFile(CUlinkState state, CUjitInputType type, const char *path, unsigned int numOptions, CUjit_option *options, void **optionValues)\n\n"
@@ -1787,14 +1787,14 @@ static const cb_safe_function safe_cuLinkComplete = {
     .function = &cb_function_cuLinkComplete,
     .signature.name = "cuLinkComplete", .signature.parameters = "state",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLinkComplete,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuLinkComplete,
     .products = (const cb_product[]){
         {&owners_of_host_memory, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUlinkState, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuLinkComplete($module, /, state)\n"
            "--\n\n"
            "CUresult cuLinkComplete(CUlinkState state, void **cubinOut, size_t *sizeOut)\n\n"
@@ -1815,14 +1815,14 @@ static const cb_safe_function safe_cuLinkDestroy = {
     .function = &cb_function_cuLinkDestroy,
     .signature.name = "cuLinkDestroy", .signature.parameters = "state",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLinkDestroy,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuLinkDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* state */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuLinkDestroy,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuLinkDestroy($module, /, state)\n"
            "--\n\n"
            "CUresult cuLinkDestroy(CUlinkState state)\n\n"
@@ -1837,14 +1837,14 @@ static const cb_safe_function safe_cuModuleGetTexRef = {
     .function = &cb_function_cuModuleGetTexRef,
     .signature.name = "cuModuleGetTexRef", .signature.parameters = "hmod name",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleGetTexRef,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuModuleGetTexRef,
     .products = (const cb_product[]){
         {&owners_of_CUtexref, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUmodule, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuModuleGetTexRef($module, /, hmod, name)\n"
            "--\n\n"
            "CUresult cuModuleGetTexRef(CUtexref *pTexRef, CUmodule hmod, const char *name)\n\n"
@@ -1861,14 +1861,14 @@ static const cb_safe_function safe_cuModuleGetSurfRef = {
     .function = &cb_function_cuModuleGetSurfRef,
     .signature.name = "cuModuleGetSurfRef", .signature.parameters = "hmod name",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleGetSurfRef,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuModuleGetSurfRef,
     .products = (const cb_product[]){
         {&owners_of_CUsurfref, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUmodule, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuModuleGetSurfRef($module, /, hmod, name)\n"
            "--\n\n"
            "CUresult cuModuleGetSurfRef(CUsurfref *pSurfRef, CUmodule hmod, const char *name)\n\n"
@@ -1889,7 +1889,7 @@ static const cb_safe_function safe_cuLibraryLoadData = {
     .function = &cb_function_cuLibraryLoadData,
     .signature.name = "cuLibraryLoadData", .signature.parameters = "code jitOptions jitOptionsValues libraryOptions libraryOptionValues",
     .signature.parameter_count = 5, .signature.required = 1, .positional = 5,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLibraryLoadData,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuLibraryLoadData,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* code */
         {CB_FROM_CALLER, 1, 1, 3, false, NULL}, /* jitOptions */
@@ -1906,7 +1906,7 @@ static const cb_safe_function safe_cuLibraryLoadData = {
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuLibraryLoadData($module, /, code, jitOptions=None, jitOptionsValues=None, libraryOptions=None, libraryOptionValues=None)\n"
            "--\n\n"
            "CUresult cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_option *jitOptions, void **jitOptionsValues, unsigned int numJitOptions, CUlibraryOption *libraryOptions, void **libraryOptionValues, unsigned int numLibraryOptions)\n\n"
@@ -1930,7 +1930,7 @@ static const cb_safe_function safe_cuLibraryLoadFromFile = {
     .function = &cb_function_cuLibraryLoadFromFile,
     .signature.name = "cuLibraryLoadFromFile", .signature.parameters = "fileName jitOptions jitOptionsValues libraryOptions libraryOptionValues",
     .signature.parameter_count = 5, .signature.required = 1, .positional = 5,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLibraryLoadFromFile,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuLibraryLoadFromFile,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* fileName */
         {CB_FROM_CALLER, 1, 1, 3, false, NULL}, /* jitOptions */
@@ -1947,7 +1947,7 @@ static const cb_safe_function safe_cuLibraryLoadFromFile = {
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuLibraryLoadFromFile($module, /, fileName, jitOptions=None, jitOptionsValues=None, libraryOptions=None, libraryOptionValues=None)\n"
            "--\n\n"
            "CUresult cuLibraryLoadFromFile(CUlibrary *library, const char *fileName, CUjit_option *jitOptions, void **jitOptionsValues, unsigned int numJitOptions, CUlibraryOption *libraryOptions, void **libraryOptionValues, unsigned int numLibraryOptions)\n\n"
@@ -1971,14 +1971,14 @@ static const cb_safe_function safe_cuLibraryUnload = {
     .function = &cb_function_cuLibraryUnload,
     .signature.name = "cuLibraryUnload", .signature.parameters = "library",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLibraryUnload,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuLibraryUnload,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* library */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuLibraryUnload,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuLibraryUnload($module, /, library)\n"
            "--\n\n"
            "CUresult cuLibraryUnload(CUlibrary library)\n\n"
@@ -1993,14 +1993,14 @@ static const cb_safe_function safe_cuLibraryGetKernel = {
     .function = &cb_function_cuLibraryGetKernel,
     .signature.name = "cuLibraryGetKernel", .signature.parameters = "library name",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLibraryGetKernel,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuLibraryGetKernel,
     .products = (const cb_product[]){
         {&owners_of_CUkernel, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUlibrary, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuLibraryGetKernel($module, /, library, name)\n"
            "--\n\n"
            "CUresult cuLibraryGetKernel(CUkernel *pKernel, CUlibrary library, const char *name)\n\n"
@@ -2017,9 +2017,9 @@ static const cb_safe_function safe_cuLibraryGetKernelCount = {
     .function = &cb_function_cuLibraryGetKernelCount,
     .signature.name = "cuLibraryGetKernelCount", .signature.parameters = "lib",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLibraryGetKernelCount,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuLibraryGetKernelCount,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuLibraryGetKernelCount($module, /, lib)\n"
            "--\n\n"
            "CUresult cuLibraryGetKernelCount(unsigned int *count, CUlibrary lib)\n\n"
@@ -2039,7 +2039,7 @@ static const cb_safe_function safe_cuLibraryEnumerateKernels = {
     .function = &cb_function_cuLibraryEnumerateKernels,
     .signature.name = "cuLibraryEnumerateKernels", .signature.parameters = "lib",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLibraryEnumerateKernels,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuLibraryEnumerateKernels,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_COUNTER, 1, CB_NONE, CB_NONE, false, &cb_function_cuLibraryGetKernelCount}, /* numKernels */
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* lib */
@@ -2051,7 +2051,7 @@ static const cb_safe_function safe_cuLibraryEnumerateKernels = {
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuLibraryEnumerateKernels($module, /, lib)\n"
            "--\n\n"
            "CUresult cuLibraryEnumerateKernels(CUkernel *kernels, unsigned int numKernels, CUlibrary lib)\n\n"
@@ -2067,14 +2067,14 @@ static const cb_safe_function safe_cuLibraryGetModule = {
     .function = &cb_function_cuLibraryGetModule,
     .signature.name = "cuLibraryGetModule", .signature.parameters = "library",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLibraryGetModule,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuLibraryGetModule,
     .products = (const cb_product[]){
         {&owners_of_CUmodule, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUlibrary, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuLibraryGetModule($module, /, library)\n"
            "--\n\n"
            "CUresult cuLibraryGetModule(CUmodule *pMod, CUlibrary library)\n\n"
@@ -2090,14 +2090,14 @@ static const cb_safe_function safe_cuKernelGetFunction = {
     .function = &cb_function_cuKernelGetFunction,
     .signature.name = "cuKernelGetFunction", .signature.parameters = "kernel",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuKernelGetFunction,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuKernelGetFunction,
     .products = (const cb_product[]){
         {&owners_of_CUfunction, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUkernel, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuKernelGetFunction($module, /, kernel)\n"
            "--\n\n"
            "CUresult cuKernelGetFunction(CUfunction *pFunc, CUkernel kernel)\n\n"
@@ -2113,14 +2113,14 @@ static const cb_safe_function safe_cuKernelGetLibrary = {
     .function = &cb_function_cuKernelGetLibrary,
     .signature.name = "cuKernelGetLibrary", .signature.parameters = "kernel",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuKernelGetLibrary,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuKernelGetLibrary,
     .products = (const cb_product[]){
         {&owners_of_CUlibrary, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUkernel, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuKernelGetLibrary($module, /, kernel)\n"
            "--\n\n"
            "CUresult cuKernelGetLibrary(CUlibrary *pLib, CUkernel kernel)\n\n"
@@ -2136,14 +2136,14 @@ static const cb_safe_function safe_cuLibraryGetGlobal = {
     .function = &cb_function_cuLibraryGetGlobal,
     .signature.name = "cuLibraryGetGlobal", .signature.parameters = "library name",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLibraryGetGlobal,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuLibraryGetGlobal,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUlibrary, .holds_like = CB_NONE, .size = {CB_OUTPUT_0 + 1, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuLibraryGetGlobal($module, /, library, name)\n"
            "--\n\n"
            "CUresult cuLibraryGetGlobal(CUdeviceptr *dptr, size_t *bytes, CUlibrary library, const char *name)\n\n"
@@ -2161,14 +2161,14 @@ static const cb_safe_function safe_cuLibraryGetManaged = {
     .function = &cb_function_cuLibraryGetManaged,
     .signature.name = "cuLibraryGetManaged", .signature.parameters = "library name",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLibraryGetManaged,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuLibraryGetManaged,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUlibrary, .holds_like = CB_NONE, .size = {CB_OUTPUT_0 + 1, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuLibraryGetManaged($module, /, library, name)\n"
            "--\n\n"
            "CUresult cuLibraryGetManaged(CUdeviceptr *dptr, size_t *bytes, CUlibrary library, const char *name)\n\n"
@@ -2186,14 +2186,14 @@ static const cb_safe_function safe_cuLibraryGetUnifiedFunction = {
     .function = &cb_function_cuLibraryGetUnifiedFunction,
     .signature.name = "cuLibraryGetUnifiedFunction", .signature.parameters = "library symbol",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLibraryGetUnifiedFunction,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuLibraryGetUnifiedFunction,
     .products = (const cb_product[]){
         {&owners_of_host_memory, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUlibrary, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuLibraryGetUnifiedFunction($module, /, library, symbol)\n"
            "--\n\n"
            "CUresult cuLibraryGetUnifiedFunction(void **fptr, CUlibrary library, const char *symbol)\n\n"
@@ -2210,9 +2210,9 @@ static const cb_safe_function safe_cuKernelGetAttribute = {
     .function = &cb_function_cuKernelGetAttribute,
     .signature.name = "cuKernelGetAttribute", .signature.parameters = "attrib kernel dev",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuKernelGetAttribute,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuKernelGetAttribute,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuKernelGetAttribute($module, /, attrib, kernel, dev)\n"
            "--\n\n"
            "CUresult cuKernelGetAttribute(int *pi, CUfunction_attribute attrib, CUkernel kernel, CUdevice dev)\n\n"
@@ -2230,9 +2230,9 @@ static const cb_safe_function safe_cuKernelSetAttribute = {
     .function = &cb_function_cuKernelSetAttribute,
     .signature.name = "cuKernelSetAttribute", .signature.parameters = "attrib val kernel dev",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuKernelSetAttribute,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuKernelSetAttribute,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuKernelSetAttribute($module, /, attrib, val, kernel, dev)\n"
            "--\n\n"
            "CUresult cuKernelSetAttribute(CUfunction_attribute attrib, int val, CUkernel kernel, CUdevice dev)\n\n"
@@ -2250,9 +2250,9 @@ static const cb_safe_function safe_cuKernelSetCacheConfig = {
     .function = &cb_function_cuKernelSetCacheConfig,
     .signature.name = "cuKernelSetCacheConfig", .signature.parameters = "kernel config dev",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuKernelSetCacheConfig,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuKernelSetCacheConfig,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuKernelSetCacheConfig($module, /, kernel, config, dev)\n"
            "--\n\n"
            "CUresult cuKernelSetCacheConfig(CUkernel kernel, CUfunc_cache config, CUdevice dev)\n\n"
@@ -2273,7 +2273,7 @@ static const cb_safe_function safe_cuKernelGetName = {
     .function = &cb_function_cuKernelGetName,
     .signature.name = "cuKernelGetName", .signature.parameters = "hfunc",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuKernelGetName,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuKernelGetName,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hfunc */
     },
@@ -2284,7 +2284,7 @@ static const cb_safe_function safe_cuKernelGetName = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuKernelGetName($module, /, hfunc)\n"
            "--\n\n"
            "CUresult cuKernelGetName(const char **name, CUkernel hfunc)\n\n"
@@ -2300,9 +2300,9 @@ static const cb_safe_function safe_cuKernelGetParamInfo = {
     .function = &cb_function_cuKernelGetParamInfo,
     .signature.name = "cuKernelGetParamInfo", .signature.parameters = "kernel paramIndex",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuKernelGetParamInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuKernelGetParamInfo,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuKernelGetParamInfo($module, /, kernel, paramIndex)\n"
            "--\n\n"
            "CUresult cuKernelGetParamInfo(CUkernel kernel, size_t paramIndex, size_t *paramOffset, size_t *paramSize)\n\n"
@@ -2320,9 +2320,9 @@ static const cb_safe_function safe_cuMemGetInfo = {
     .function = &cb_function_cuMemGetInfo,
     .signature.name = "cuMemGetInfo", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemGetInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemGetInfo,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemGetInfo($module, /)\n"
            "--\n\n"
            "CUresult cuMemGetInfo(size_t *free, size_t *total)\n\n"
@@ -2338,14 +2338,14 @@ static const cb_safe_function safe_cuMemAlloc = {
     .function = &cb_function_cuMemAlloc,
     .signature.name = "cuMemAlloc", .signature.parameters = "bytesize",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAlloc,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemAlloc,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemFree, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemAlloc($module, /, bytesize)\n"
            "--\n\n"
            "CUresult cuMemAlloc(CUdeviceptr *dptr, size_t bytesize)\n\n"
@@ -2361,14 +2361,14 @@ static const cb_safe_function safe_cuMemAllocPitch = {
     .function = &cb_function_cuMemAllocPitch,
     .signature.name = "cuMemAllocPitch", .signature.parameters = "WidthInBytes Height ElementSizeBytes",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAllocPitch,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemAllocPitch,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemFree, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_OUTPUT_0 + 1, 1}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemAllocPitch($module, /, WidthInBytes, Height, ElementSizeBytes)\n"
            "--\n\n"
            "CUresult cuMemAllocPitch(CUdeviceptr *dptr, size_t *pPitch, size_t WidthInBytes, size_t Height, unsigned int ElementSizeBytes)\n\n"
@@ -2391,14 +2391,14 @@ static const cb_safe_function safe_cuMemFree = {
     .function = &cb_function_cuMemFree,
     .signature.name = "cuMemFree", .signature.parameters = "dptr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemFree,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemFree,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* dptr */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuMemFree,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemFree($module, /, dptr)\n"
            "--\n\n"
            "CUresult cuMemFree(CUdeviceptr dptr)\n\n"
@@ -2413,14 +2413,14 @@ static const cb_safe_function safe_cuMemGetAddressRange = {
     .function = &cb_function_cuMemGetAddressRange,
     .signature.name = "cuMemGetAddressRange", .signature.parameters = "dptr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemGetAddressRange,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemGetAddressRange,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUdeviceptr, .holds_like = CB_NONE, .size = {CB_OUTPUT_0 + 1, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemGetAddressRange($module, /, dptr)\n"
            "--\n\n"
            "CUresult cuMemGetAddressRange(CUdeviceptr *pbase, size_t *psize, CUdeviceptr dptr)\n\n"
@@ -2437,14 +2437,14 @@ static const cb_safe_function safe_cuMemAllocHost = {
     .function = &cb_function_cuMemAllocHost,
     .signature.name = "cuMemAllocHost", .signature.parameters = "bytesize",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAllocHost,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemAllocHost,
     .products = (const cb_product[]){
         {&owners_of_host_memory, &destroyer_cuMemFreeHost, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemAllocHost($module, /, bytesize)\n"
            "--\n\n"
            "CUresult cuMemAllocHost(void **pp, size_t bytesize)\n\n"
@@ -2464,14 +2464,14 @@ static const cb_safe_function safe_cuMemFreeHost = {
     .function = &cb_function_cuMemFreeHost,
     .signature.name = "cuMemFreeHost", .signature.parameters = "p",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemFreeHost,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemFreeHost,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* p */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuMemFreeHost,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemFreeHost($module, /, p)\n"
            "--\n\n"
            "CUresult cuMemFreeHost(void *p)\n\n"
@@ -2486,14 +2486,14 @@ static const cb_safe_function safe_cuMemHostAlloc = {
     .function = &cb_function_cuMemHostAlloc,
     .signature.name = "cuMemHostAlloc", .signature.parameters = "bytesize Flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemHostAlloc,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemHostAlloc,
     .products = (const cb_product[]){
         {&owners_of_host_memory, &destroyer_cuMemFreeHost, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemHostAlloc($module, /, bytesize, Flags)\n"
            "--\n\n"
            "CUresult cuMemHostAlloc(void **pp, size_t bytesize, unsigned int Flags)\n\n"
@@ -2510,14 +2510,14 @@ static const cb_safe_function safe_cuMemHostGetDevicePointer = {
     .function = &cb_function_cuMemHostGetDevicePointer,
     .signature.name = "cuMemHostGetDevicePointer", .signature.parameters = "p Flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemHostGetDevicePointer,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemHostGetDevicePointer,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_address, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemHostGetDevicePointer($module, /, p, Flags)\n"
            "--\n\n"
            "CUresult cuMemHostGetDevicePointer(CUdeviceptr *pdptr, void *p, unsigned int Flags)\n\n"
@@ -2534,9 +2534,9 @@ static const cb_safe_function safe_cuMemHostGetFlags = {
     .function = &cb_function_cuMemHostGetFlags,
     .signature.name = "cuMemHostGetFlags", .signature.parameters = "p",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemHostGetFlags,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemHostGetFlags,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemHostGetFlags($module, /, p)\n"
            "--\n\n"
            "CUresult cuMemHostGetFlags(unsigned int *pFlags, void *p)\n\n"
@@ -2552,14 +2552,14 @@ static const cb_safe_function safe_cuMemAllocManaged = {
     .function = &cb_function_cuMemAllocManaged,
     .signature.name = "cuMemAllocManaged", .signature.parameters = "bytesize flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAllocManaged,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemAllocManaged,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemFree, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemAllocManaged($module, /, bytesize, flags)\n"
            "--\n\n"
            "CUresult cuMemAllocManaged(CUdeviceptr *dptr, size_t bytesize, unsigned int flags)\n\n"
@@ -2580,7 +2580,7 @@ static const cb_safe_function safe_cuDeviceRegisterAsyncNotification = {
     .function = &cb_function_cuDeviceRegisterAsyncNotification,
     .signature.name = "cuDeviceRegisterAsyncNotification", .signature.parameters = "device callbackFunc userData",
     .signature.parameter_count = 3, .signature.required = 2, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceRegisterAsyncNotification,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDeviceRegisterAsyncNotification,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* callbackFunc */
@@ -2593,7 +2593,7 @@ static const cb_safe_function safe_cuDeviceRegisterAsyncNotification = {
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDeviceRegisterAsyncNotification($module, /, device, callbackFunc, userData=None)\n"
            "--\n\n"
            "CUresult cuDeviceRegisterAsyncNotification(CUdevice device, CUasyncCallback callbackFunc, void *userData, CUasyncCallbackHandle *callback)\n\n"
@@ -2615,7 +2615,7 @@ static const cb_safe_function safe_cuDeviceUnregisterAsyncNotification = {
     .function = &cb_function_cuDeviceUnregisterAsyncNotification,
     .signature.name = "cuDeviceUnregisterAsyncNotification", .signature.parameters = "device callback",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceUnregisterAsyncNotification,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDeviceUnregisterAsyncNotification,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* callback */
@@ -2623,7 +2623,7 @@ static const cb_safe_function safe_cuDeviceUnregisterAsyncNotification = {
     .argument_count = 2,
     .destroyer = &destroyer_cuDeviceUnregisterAsyncNotification,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDeviceUnregisterAsyncNotification($module, /, device, callback)\n"
            "--\n\n"
            "CUresult cuDeviceUnregisterAsyncNotification(CUdevice device, CUasyncCallbackHandle callback)\n\n"
@@ -2639,9 +2639,9 @@ static const cb_safe_function safe_cuDeviceGetByPCIBusId = {
     .function = &cb_function_cuDeviceGetByPCIBusId,
     .signature.name = "cuDeviceGetByPCIBusId", .signature.parameters = "pciBusId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetByPCIBusId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDeviceGetByPCIBusId,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDeviceGetByPCIBusId($module, /, pciBusId)\n"
            "--\n\n"
            "CUresult cuDeviceGetByPCIBusId(CUdevice *dev, const char *pciBusId)\n\n"
@@ -2661,7 +2661,7 @@ static const cb_safe_function safe_cuDeviceGetPCIBusId = {
     .function = &cb_function_cuDeviceGetPCIBusId,
     .signature.name = "cuDeviceGetPCIBusId", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetPCIBusId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDeviceGetPCIBusId,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_TEXT_ROOM, CB_NONE, CB_NONE, CB_NONE, false, NULL}, /* len */
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* dev */
@@ -2673,7 +2673,7 @@ static const cb_safe_function safe_cuDeviceGetPCIBusId = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDeviceGetPCIBusId($module, /, dev)\n"
            "--\n\n"
            "CUresult cuDeviceGetPCIBusId(char *pciBusId, int len, CUdevice dev)\n\n"
@@ -2689,9 +2689,9 @@ static const cb_safe_function safe_cuIpcGetEventHandle = {
     .function = &cb_function_cuIpcGetEventHandle,
     .signature.name = "cuIpcGetEventHandle", .signature.parameters = "event",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuIpcGetEventHandle,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuIpcGetEventHandle,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuIpcGetEventHandle($module, /, event)\n"
            "--\n\n"
            "CUresult cuIpcGetEventHandle(CUipcEventHandle *pHandle, CUevent event)\n\n"
@@ -2707,14 +2707,14 @@ static const cb_safe_function safe_cuIpcOpenEventHandle = {
     .function = &cb_function_cuIpcOpenEventHandle,
     .signature.name = "cuIpcOpenEventHandle", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuIpcOpenEventHandle,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuIpcOpenEventHandle,
     .products = (const cb_product[]){
         {&owners_of_CUevent, &destroyer_cuEventDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuIpcOpenEventHandle($module, /, handle)\n"
            "--\n\n"
            "CUresult cuIpcOpenEventHandle(CUevent *phEvent, CUipcEventHandle handle)\n\n"
@@ -2730,9 +2730,9 @@ static const cb_safe_function safe_cuIpcGetMemHandle = {
     .function = &cb_function_cuIpcGetMemHandle,
     .signature.name = "cuIpcGetMemHandle", .signature.parameters = "dptr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuIpcGetMemHandle,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuIpcGetMemHandle,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuIpcGetMemHandle($module, /, dptr)\n"
            "--\n\n"
            "CUresult cuIpcGetMemHandle(CUipcMemHandle *pHandle, CUdeviceptr dptr)\n\n"
@@ -2748,14 +2748,14 @@ static const cb_safe_function safe_cuIpcOpenMemHandle = {
     .function = &cb_function_cuIpcOpenMemHandle,
     .signature.name = "cuIpcOpenMemHandle", .signature.parameters = "handle Flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuIpcOpenMemHandle,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuIpcOpenMemHandle,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuIpcCloseMemHandle, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuIpcOpenMemHandle($module, /, handle, Flags)\n"
            "--\n\n"
            "CUresult cuIpcOpenMemHandle(CUdeviceptr *pdptr, CUipcMemHandle handle, unsigned int Flags)\n\n"
@@ -2776,14 +2776,14 @@ static const cb_safe_function safe_cuIpcCloseMemHandle = {
     .function = &cb_function_cuIpcCloseMemHandle,
     .signature.name = "cuIpcCloseMemHandle", .signature.parameters = "dptr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuIpcCloseMemHandle,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuIpcCloseMemHandle,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* dptr */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuIpcCloseMemHandle,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuIpcCloseMemHandle($module, /, dptr)\n"
            "--\n\n"
            "CUresult cuIpcCloseMemHandle(CUdeviceptr dptr)\n\n"
@@ -2802,7 +2802,7 @@ static const cb_safe_function safe_cuMemHostRegister = {
     .function = &cb_function_cuMemHostRegister,
     .signature.name = "cuMemHostRegister", .signature.parameters = "p Flags bytesize",
     .signature.parameter_count = 3, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemHostRegister,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemHostRegister,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* p */
         {CB_FROM_SIZE, 0, 2, CB_NONE, false, NULL}, /* bytesize */
@@ -2815,7 +2815,7 @@ static const cb_safe_function safe_cuMemHostRegister = {
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemHostRegister($module, /, p, Flags, *, bytesize=None)\n"
            "--\n\n"
            "CUresult cuMemHostRegister(void *p, size_t bytesize, unsigned int Flags)\n\n"
@@ -2837,14 +2837,14 @@ static const cb_safe_function safe_cuMemHostUnregister = {
     .function = &cb_function_cuMemHostUnregister,
     .signature.name = "cuMemHostUnregister", .signature.parameters = "p",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemHostUnregister,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemHostUnregister,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* p */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuMemHostUnregister,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemHostUnregister($module, /, p)\n"
            "--\n\n"
            "CUresult cuMemHostUnregister(void *p)\n\n"
@@ -2859,9 +2859,9 @@ static const cb_safe_function safe_cuMemcpy = {
     .function = &cb_function_cuMemcpy,
     .signature.name = "cuMemcpy", .signature.parameters = "dst src ByteCount",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemcpy,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemcpy($module, /, dst, src, ByteCount)\n"
            "--\n\n"
            "CUresult cuMemcpy(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)\n\n"
@@ -2878,9 +2878,9 @@ static const cb_safe_function safe_cuMemcpyPeer = {
     .function = &cb_function_cuMemcpyPeer,
     .signature.name = "cuMemcpyPeer", .signature.parameters = "dstDevice dstContext srcDevice srcContext ByteCount",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyPeer,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemcpyPeer,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemcpyPeer($module, /, dstDevice, dstContext, srcDevice, srcContext, ByteCount)\n"
            "--\n\n"
            "CUresult cuMemcpyPeer(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount)\n\n"
@@ -2903,7 +2903,7 @@ static const cb_safe_function safe_cuMemcpyHtoD = {
     .function = &cb_function_cuMemcpyHtoD,
     .signature.name = "cuMemcpyHtoD", .signature.parameters = "dstDevice srcHost ByteCount",
     .signature.parameter_count = 3, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyHtoD,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemcpyHtoD,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* dstDevice */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* srcHost */
@@ -2911,7 +2911,7 @@ static const cb_safe_function safe_cuMemcpyHtoD = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemcpyHtoD($module, /, dstDevice, srcHost, *, ByteCount=None)\n"
            "--\n\n"
            "CUresult cuMemcpyHtoD(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount)\n\n"
@@ -2932,7 +2932,7 @@ static const cb_safe_function safe_cuMemcpyDtoH = {
     .function = &cb_function_cuMemcpyDtoH,
     .signature.name = "cuMemcpyDtoH", .signature.parameters = "dstHost srcDevice ByteCount",
     .signature.parameter_count = 3, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyDtoH,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemcpyDtoH,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* dstHost */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* srcDevice */
@@ -2940,7 +2940,7 @@ static const cb_safe_function safe_cuMemcpyDtoH = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemcpyDtoH($module, /, dstHost, srcDevice, *, ByteCount=None)\n"
            "--\n\n"
            "CUresult cuMemcpyDtoH(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount)\n\n"
@@ -2957,9 +2957,9 @@ static const cb_safe_function safe_cuMemcpyDtoD = {
     .function = &cb_function_cuMemcpyDtoD,
     .signature.name = "cuMemcpyDtoD", .signature.parameters = "dstDevice srcDevice ByteCount",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyDtoD,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemcpyDtoD,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemcpyDtoD($module, /, dstDevice, srcDevice, ByteCount)\n"
            "--\n\n"
            "CUresult cuMemcpyDtoD(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount)\n\n"
@@ -2976,9 +2976,9 @@ static const cb_safe_function safe_cuMemcpyDtoA = {
     .function = &cb_function_cuMemcpyDtoA,
     .signature.name = "cuMemcpyDtoA", .signature.parameters = "dstArray dstOffset srcDevice ByteCount",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyDtoA,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemcpyDtoA,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemcpyDtoA($module, /, dstArray, dstOffset, srcDevice, ByteCount)\n"
            "--\n\n"
            "CUresult cuMemcpyDtoA(CUarray dstArray, size_t dstOffset, CUdeviceptr srcDevice, size_t ByteCount)\n\n"
@@ -2996,9 +2996,9 @@ static const cb_safe_function safe_cuMemcpyAtoD = {
     .function = &cb_function_cuMemcpyAtoD,
     .signature.name = "cuMemcpyAtoD", .signature.parameters = "dstDevice srcArray srcOffset ByteCount",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyAtoD,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemcpyAtoD,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemcpyAtoD($module, /, dstDevice, srcArray, srcOffset, ByteCount)\n"
            "--\n\n"
            "CUresult cuMemcpyAtoD(CUdeviceptr dstDevice, CUarray srcArray, size_t srcOffset, size_t ByteCount)\n\n"
@@ -3020,7 +3020,7 @@ static const cb_safe_function safe_cuMemcpyHtoA = {
     .function = &cb_function_cuMemcpyHtoA,
     .signature.name = "cuMemcpyHtoA", .signature.parameters = "dstArray dstOffset srcHost ByteCount",
     .signature.parameter_count = 4, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyHtoA,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemcpyHtoA,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* dstArray */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* dstOffset */
@@ -3029,7 +3029,7 @@ static const cb_safe_function safe_cuMemcpyHtoA = {
     },
     .argument_count = 4,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemcpyHtoA($module, /, dstArray, dstOffset, srcHost, *, ByteCount=None)\n"
            "--\n\n"
            "CUresult cuMemcpyHtoA(CUarray dstArray, size_t dstOffset, const void *srcHost, size_t ByteCount)\n\n"
@@ -3051,7 +3051,7 @@ static const cb_safe_function safe_cuMemcpyAtoH = {
     .function = &cb_function_cuMemcpyAtoH,
     .signature.name = "cuMemcpyAtoH", .signature.parameters = "dstHost srcArray srcOffset ByteCount",
     .signature.parameter_count = 4, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyAtoH,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemcpyAtoH,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* dstHost */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* srcArray */
@@ -3060,7 +3060,7 @@ static const cb_safe_function safe_cuMemcpyAtoH = {
     },
     .argument_count = 4,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemcpyAtoH($module, /, dstHost, srcArray, srcOffset, *, ByteCount=None)\n"
            "--\n\n"
            "CUresult cuMemcpyAtoH(void *dstHost, CUarray srcArray, size_t srcOffset, size_t ByteCount)\n\n"
@@ -3078,9 +3078,9 @@ static const cb_safe_function safe_cuMemcpyAtoA = {
     .function = &cb_function_cuMemcpyAtoA,
     .signature.name = "cuMemcpyAtoA", .signature.parameters = "dstArray dstOffset srcArray srcOffset ByteCount",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyAtoA,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemcpyAtoA,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemcpyAtoA($module, /, dstArray, dstOffset, srcArray, srcOffset, ByteCount)\n"
            "--\n\n"
            "CUresult cuMemcpyAtoA(CUarray dstArray, size_t dstOffset, CUarray srcArray, size_t srcOffset, size_t ByteCount)\n\n"
@@ -3099,9 +3099,9 @@ static const cb_safe_function safe_cuMemcpy2D = {
     .function = &cb_function_cuMemcpy2D,
     .signature.name = "cuMemcpy2D", .signature.parameters = "pCopy",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy2D,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemcpy2D,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemcpy2D($module, /, pCopy)\n"
            "--\n\n"
            "CUresult cuMemcpy2D(const CUDA_MEMCPY2D *pCopy)\n\n"
@@ -3116,9 +3116,9 @@ static const cb_safe_function safe_cuMemcpy2DUnaligned = {
     .function = &cb_function_cuMemcpy2DUnaligned,
     .signature.name = "cuMemcpy2DUnaligned", .signature.parameters = "pCopy",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy2DUnaligned,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemcpy2DUnaligned,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemcpy2DUnaligned($module, /, pCopy)\n"
            "--\n\n"
            "CUresult cuMemcpy2DUnaligned(const CUDA_MEMCPY2D *pCopy)\n\n"
@@ -3133,9 +3133,9 @@ static const cb_safe_function safe_cuMemcpy3D = {
     .function = &cb_function_cuMemcpy3D,
     .signature.name = "cuMemcpy3D", .signature.parameters = "pCopy",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy3D,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemcpy3D,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemcpy3D($module, /, pCopy)\n"
            "--\n\n"
            "CUresult cuMemcpy3D(const CUDA_MEMCPY3D *pCopy)\n\n"
@@ -3150,9 +3150,9 @@ static const cb_safe_function safe_cuMemcpy3DPeer = {
     .function = &cb_function_cuMemcpy3DPeer,
     .signature.name = "cuMemcpy3DPeer", .signature.parameters = "pCopy",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy3DPeer,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemcpy3DPeer,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemcpy3DPeer($module, /, pCopy)\n"
            "--\n\n"
            "CUresult cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER *pCopy)\n\n"
@@ -3167,9 +3167,9 @@ static const cb_safe_function safe_cuMemcpyAsync = {
     .function = &cb_function_cuMemcpyAsync,
     .signature.name = "cuMemcpyAsync", .signature.parameters = "dst src ByteCount hStream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemcpyAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemcpyAsync($module, /, dst, src, ByteCount, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream)\n\n"
@@ -3187,9 +3187,9 @@ static const cb_safe_function safe_cuMemcpyPeerAsync = {
     .function = &cb_function_cuMemcpyPeerAsync,
     .signature.name = "cuMemcpyPeerAsync", .signature.parameters = "dstDevice dstContext srcDevice srcContext ByteCount hStream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyPeerAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemcpyPeerAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemcpyPeerAsync($module, /, dstDevice, dstContext, srcDevice, srcContext, ByteCount, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpyPeerAsync(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount, CUstream hStream)\n\n"
@@ -3213,7 +3213,7 @@ static const cb_safe_function safe_cuMemcpyHtoDAsync = {
     .function = &cb_function_cuMemcpyHtoDAsync,
     .signature.name = "cuMemcpyHtoDAsync", .signature.parameters = "dstDevice srcHost hStream ByteCount",
     .signature.parameter_count = 4, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyHtoDAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemcpyHtoDAsync,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* dstDevice */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* srcHost */
@@ -3222,7 +3222,7 @@ static const cb_safe_function safe_cuMemcpyHtoDAsync = {
     },
     .argument_count = 4,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemcpyHtoDAsync($module, /, dstDevice, srcHost, hStream, *, ByteCount=None)\n"
            "--\n\n"
            "CUresult cuMemcpyHtoDAsync(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount, CUstream hStream)\n\n"
@@ -3244,7 +3244,7 @@ static const cb_safe_function safe_cuMemcpyDtoHAsync = {
     .function = &cb_function_cuMemcpyDtoHAsync,
     .signature.name = "cuMemcpyDtoHAsync", .signature.parameters = "dstHost srcDevice hStream ByteCount",
     .signature.parameter_count = 4, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyDtoHAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemcpyDtoHAsync,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* dstHost */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* srcDevice */
@@ -3253,7 +3253,7 @@ static const cb_safe_function safe_cuMemcpyDtoHAsync = {
     },
     .argument_count = 4,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemcpyDtoHAsync($module, /, dstHost, srcDevice, hStream, *, ByteCount=None)\n"
            "--\n\n"
            "CUresult cuMemcpyDtoHAsync(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream)\n\n"
@@ -3271,9 +3271,9 @@ static const cb_safe_function safe_cuMemcpyDtoDAsync = {
     .function = &cb_function_cuMemcpyDtoDAsync,
     .signature.name = "cuMemcpyDtoDAsync", .signature.parameters = "dstDevice srcDevice ByteCount hStream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyDtoDAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemcpyDtoDAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemcpyDtoDAsync($module, /, dstDevice, srcDevice, ByteCount, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpyDtoDAsync(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream)\n\n"
@@ -3295,7 +3295,7 @@ static const cb_safe_function safe_cuMemcpyHtoAAsync = {
     .function = &cb_function_cuMemcpyHtoAAsync,
     .signature.name = "cuMemcpyHtoAAsync", .signature.parameters = "dstArray dstOffset srcHost hStream ByteCount",
     .signature.parameter_count = 5, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyHtoAAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemcpyHtoAAsync,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* dstArray */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* dstOffset */
@@ -3305,7 +3305,7 @@ static const cb_safe_function safe_cuMemcpyHtoAAsync = {
     },
     .argument_count = 5,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemcpyHtoAAsync($module, /, dstArray, dstOffset, srcHost, hStream, *, ByteCount=None)\n"
            "--\n\n"
            "CUresult cuMemcpyHtoAAsync(CUarray dstArray, size_t dstOffset, const void *srcHost, size_t ByteCount, CUstream hStream)\n\n"
@@ -3328,7 +3328,7 @@ static const cb_safe_function safe_cuMemcpyAtoHAsync = {
     .function = &cb_function_cuMemcpyAtoHAsync,
     .signature.name = "cuMemcpyAtoHAsync", .signature.parameters = "dstHost srcArray srcOffset hStream ByteCount",
     .signature.parameter_count = 5, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyAtoHAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemcpyAtoHAsync,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* dstHost */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* srcArray */
@@ -3338,7 +3338,7 @@ static const cb_safe_function safe_cuMemcpyAtoHAsync = {
     },
     .argument_count = 5,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemcpyAtoHAsync($module, /, dstHost, srcArray, srcOffset, hStream, *, ByteCount=None)\n"
            "--\n\n"
            "CUresult cuMemcpyAtoHAsync(void *dstHost, CUarray srcArray, size_t srcOffset, size_t ByteCount, CUstream hStream)\n\n"
@@ -3357,9 +3357,9 @@ static const cb_safe_function safe_cuMemcpy2DAsync = {
     .function = &cb_function_cuMemcpy2DAsync,
     .signature.name = "cuMemcpy2DAsync", .signature.parameters = "pCopy hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy2DAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemcpy2DAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemcpy2DAsync($module, /, pCopy, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *pCopy, CUstream hStream)\n\n"
@@ -3375,9 +3375,9 @@ static const cb_safe_function safe_cuMemcpy3DAsync = {
     .function = &cb_function_cuMemcpy3DAsync,
     .signature.name = "cuMemcpy3DAsync", .signature.parameters = "pCopy hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy3DAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemcpy3DAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemcpy3DAsync($module, /, pCopy, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpy3DAsync(const CUDA_MEMCPY3D *pCopy, CUstream hStream)\n\n"
@@ -3393,9 +3393,9 @@ static const cb_safe_function safe_cuMemcpy3DPeerAsync = {
     .function = &cb_function_cuMemcpy3DPeerAsync,
     .signature.name = "cuMemcpy3DPeerAsync", .signature.parameters = "pCopy hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy3DPeerAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemcpy3DPeerAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemcpy3DPeerAsync($module, /, pCopy, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER *pCopy, CUstream hStream)\n\n"
@@ -3415,7 +3415,7 @@ static const cb_safe_function safe_cuMemcpyBatchAsync = {
     .function = &cb_function_cuMemcpyBatchAsync,
     .signature.name = "cuMemcpyBatchAsync", .signature.parameters = "dsts srcs sizes attrs attrsIdxs hStream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyBatchAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemcpyBatchAsync,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, 3, false, NULL}, /* dsts */
         {CB_FROM_CALLER, 1, 1, 3, false, NULL}, /* srcs */
@@ -3428,7 +3428,7 @@ static const cb_safe_function safe_cuMemcpyBatchAsync = {
     },
     .argument_count = 8,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemcpyBatchAsync($module, /, dsts, srcs, sizes, attrs, attrsIdxs, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpyBatchAsync(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes, size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs, size_t numAttrs, size_t *failIdx, CUstream hStream)\n\n"
@@ -3453,7 +3453,7 @@ static const cb_safe_function safe_cuMemcpy3DBatchAsync = {
     .function = &cb_function_cuMemcpy3DBatchAsync,
     .signature.name = "cuMemcpy3DBatchAsync", .signature.parameters = "opList flags hStream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy3DBatchAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemcpy3DBatchAsync,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_LENGTH, 1, CB_NONE, CB_NONE, false, NULL}, /* numOps */
         {CB_FROM_CALLER, 0, 0, 0, false, NULL}, /* opList */
@@ -3462,7 +3462,7 @@ static const cb_safe_function safe_cuMemcpy3DBatchAsync = {
     },
     .argument_count = 4,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemcpy3DBatchAsync($module, /, opList, flags, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpy3DBatchAsync(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList, size_t *failIdx, unsigned long long flags, CUstream hStream)\n\n"
@@ -3480,9 +3480,9 @@ static const cb_safe_function safe_cuMemsetD8 = {
     .function = &cb_function_cuMemsetD8,
     .signature.name = "cuMemsetD8", .signature.parameters = "dstDevice uc N",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD8,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemsetD8,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemsetD8($module, /, dstDevice, uc, N)\n"
            "--\n\n"
            "CUresult cuMemsetD8(CUdeviceptr dstDevice, unsigned char uc, size_t N)\n\n"
@@ -3499,9 +3499,9 @@ static const cb_safe_function safe_cuMemsetD16 = {
     .function = &cb_function_cuMemsetD16,
     .signature.name = "cuMemsetD16", .signature.parameters = "dstDevice us N",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD16,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemsetD16,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemsetD16($module, /, dstDevice, us, N)\n"
            "--\n\n"
            "CUresult cuMemsetD16(CUdeviceptr dstDevice, unsigned short us, size_t N)\n\n"
@@ -3518,9 +3518,9 @@ static const cb_safe_function safe_cuMemsetD32 = {
     .function = &cb_function_cuMemsetD32,
     .signature.name = "cuMemsetD32", .signature.parameters = "dstDevice ui N",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD32,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemsetD32,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemsetD32($module, /, dstDevice, ui, N)\n"
            "--\n\n"
            "CUresult cuMemsetD32(CUdeviceptr dstDevice, unsigned int ui, size_t N)\n\n"
@@ -3537,9 +3537,9 @@ static const cb_safe_function safe_cuMemsetD2D8 = {
     .function = &cb_function_cuMemsetD2D8,
     .signature.name = "cuMemsetD2D8", .signature.parameters = "dstDevice dstPitch uc Width Height",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD2D8,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemsetD2D8,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemsetD2D8($module, /, dstDevice, dstPitch, uc, Width, Height)\n"
            "--\n\n"
            "CUresult cuMemsetD2D8(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc, size_t Width, size_t Height)\n\n"
@@ -3558,9 +3558,9 @@ static const cb_safe_function safe_cuMemsetD2D16 = {
     .function = &cb_function_cuMemsetD2D16,
     .signature.name = "cuMemsetD2D16", .signature.parameters = "dstDevice dstPitch us Width Height",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD2D16,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemsetD2D16,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemsetD2D16($module, /, dstDevice, dstPitch, us, Width, Height)\n"
            "--\n\n"
            "CUresult cuMemsetD2D16(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us, size_t Width, size_t Height)\n\n"
@@ -3579,9 +3579,9 @@ static const cb_safe_function safe_cuMemsetD2D32 = {
     .function = &cb_function_cuMemsetD2D32,
     .signature.name = "cuMemsetD2D32", .signature.parameters = "dstDevice dstPitch ui Width Height",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD2D32,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemsetD2D32,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemsetD2D32($module, /, dstDevice, dstPitch, ui, Width, Height)\n"
            "--\n\n"
            "CUresult cuMemsetD2D32(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui, size_t Width, size_t Height)\n\n"
@@ -3600,9 +3600,9 @@ static const cb_safe_function safe_cuMemsetD8Async = {
     .function = &cb_function_cuMemsetD8Async,
     .signature.name = "cuMemsetD8Async", .signature.parameters = "dstDevice uc N hStream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD8Async,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemsetD8Async,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemsetD8Async($module, /, dstDevice, uc, N, hStream)\n"
            "--\n\n"
            "CUresult cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hStream)\n\n"
@@ -3620,9 +3620,9 @@ static const cb_safe_function safe_cuMemsetD16Async = {
     .function = &cb_function_cuMemsetD16Async,
     .signature.name = "cuMemsetD16Async", .signature.parameters = "dstDevice us N hStream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD16Async,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemsetD16Async,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemsetD16Async($module, /, dstDevice, us, N, hStream)\n"
            "--\n\n"
            "CUresult cuMemsetD16Async(CUdeviceptr dstDevice, unsigned short us, size_t N, CUstream hStream)\n\n"
@@ -3640,9 +3640,9 @@ static const cb_safe_function safe_cuMemsetD32Async = {
     .function = &cb_function_cuMemsetD32Async,
     .signature.name = "cuMemsetD32Async", .signature.parameters = "dstDevice ui N hStream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD32Async,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemsetD32Async,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemsetD32Async($module, /, dstDevice, ui, N, hStream)\n"
            "--\n\n"
            "CUresult cuMemsetD32Async(CUdeviceptr dstDevice, unsigned int ui, size_t N, CUstream hStream)\n\n"
@@ -3660,9 +3660,9 @@ static const cb_safe_function safe_cuMemsetD2D8Async = {
     .function = &cb_function_cuMemsetD2D8Async,
     .signature.name = "cuMemsetD2D8Async", .signature.parameters = "dstDevice dstPitch uc Width Height hStream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD2D8Async,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemsetD2D8Async,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemsetD2D8Async($module, /, dstDevice, dstPitch, uc, Width, Height, hStream)\n"
            "--\n\n"
            "CUresult cuMemsetD2D8Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc, size_t Width, size_t Height, CUstream hStream)\n\n"
@@ -3682,9 +3682,9 @@ static const cb_safe_function safe_cuMemsetD2D16Async = {
     .function = &cb_function_cuMemsetD2D16Async,
     .signature.name = "cuMemsetD2D16Async", .signature.parameters = "dstDevice dstPitch us Width Height hStream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD2D16Async,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemsetD2D16Async,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemsetD2D16Async($module, /, dstDevice, dstPitch, us, Width, Height, hStream)\n"
            "--\n\n"
            "CUresult cuMemsetD2D16Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us, size_t Width, size_t Height, CUstream hStream)\n\n"
@@ -3704,9 +3704,9 @@ static const cb_safe_function safe_cuMemsetD2D32Async = {
     .function = &cb_function_cuMemsetD2D32Async,
     .signature.name = "cuMemsetD2D32Async", .signature.parameters = "dstDevice dstPitch ui Width Height hStream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD2D32Async,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemsetD2D32Async,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemsetD2D32Async($module, /, dstDevice, dstPitch, ui, Width, Height, hStream)\n"
            "--\n\n"
            "CUresult cuMemsetD2D32Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui, size_t Width, size_t Height, CUstream hStream)\n\n"
@@ -3726,14 +3726,14 @@ static const cb_safe_function safe_cuArrayCreate = {
     .function = &cb_function_cuArrayCreate,
     .signature.name = "cuArrayCreate", .signature.parameters = "pAllocateArray",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuArrayCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuArrayCreate,
     .products = (const cb_product[]){
         {&owners_of_CUarray, &destroyer_cuArrayDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuArrayCreate($module, /, pAllocateArray)\n"
            "--\n\n"
            "CUresult cuArrayCreate(CUarray *pHandle, const CUDA_ARRAY_DESCRIPTOR *pAllocateArray)\n\n"
@@ -3749,9 +3749,9 @@ static const cb_safe_function safe_cuArrayGetDescriptor = {
     .function = &cb_function_cuArrayGetDescriptor,
     .signature.name = "cuArrayGetDescriptor", .signature.parameters = "hArray",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuArrayGetDescriptor,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuArrayGetDescriptor,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuArrayGetDescriptor($module, /, hArray)\n"
            "--\n\n"
            "CUresult cuArrayGetDescriptor(CUDA_ARRAY_DESCRIPTOR *pArrayDescriptor, CUarray hArray)\n\n"
@@ -3767,9 +3767,9 @@ static const cb_safe_function safe_cuArrayGetSparseProperties = {
     .function = &cb_function_cuArrayGetSparseProperties,
     .signature.name = "cuArrayGetSparseProperties", .signature.parameters = "array",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuArrayGetSparseProperties,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuArrayGetSparseProperties,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuArrayGetSparseProperties($module, /, array)\n"
            "--\n\n"
            "CUresult cuArrayGetSparseProperties(CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties, CUarray array)\n\n"
@@ -3785,9 +3785,9 @@ static const cb_safe_function safe_cuMipmappedArrayGetSparseProperties = {
     .function = &cb_function_cuMipmappedArrayGetSparseProperties,
     .signature.name = "cuMipmappedArrayGetSparseProperties", .signature.parameters = "mipmap",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMipmappedArrayGetSparseProperties,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMipmappedArrayGetSparseProperties,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMipmappedArrayGetSparseProperties($module, /, mipmap)\n"
            "--\n\n"
            "CUresult cuMipmappedArrayGetSparseProperties(CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties, CUmipmappedArray mipmap)\n\n"
@@ -3803,9 +3803,9 @@ static const cb_safe_function safe_cuArrayGetMemoryRequirements = {
     .function = &cb_function_cuArrayGetMemoryRequirements,
     .signature.name = "cuArrayGetMemoryRequirements", .signature.parameters = "array device",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuArrayGetMemoryRequirements,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuArrayGetMemoryRequirements,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuArrayGetMemoryRequirements($module, /, array, device)\n"
            "--\n\n"
            "CUresult cuArrayGetMemoryRequirements(CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements, CUarray array, CUdevice device)\n\n"
@@ -3822,9 +3822,9 @@ static const cb_safe_function safe_cuMipmappedArrayGetMemoryRequirements = {
     .function = &cb_function_cuMipmappedArrayGetMemoryRequirements,
     .signature.name = "cuMipmappedArrayGetMemoryRequirements", .signature.parameters = "mipmap device",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMipmappedArrayGetMemoryRequirements,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMipmappedArrayGetMemoryRequirements,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMipmappedArrayGetMemoryRequirements($module, /, mipmap, device)\n"
            "--\n\n"
            "CUresult cuMipmappedArrayGetMemoryRequirements(CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements, CUmipmappedArray mipmap, CUdevice device)\n\n"
@@ -3841,14 +3841,14 @@ static const cb_safe_function safe_cuArrayGetPlane = {
     .function = &cb_function_cuArrayGetPlane,
     .signature.name = "cuArrayGetPlane", .signature.parameters = "hArray planeIdx",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuArrayGetPlane,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuArrayGetPlane,
     .products = (const cb_product[]){
         {&owners_of_CUarray, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUarray, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuArrayGetPlane($module, /, hArray, planeIdx)\n"
            "--\n\n"
            "CUresult cuArrayGetPlane(CUarray *pPlaneArray, CUarray hArray, unsigned int planeIdx)\n\n"
@@ -3869,14 +3869,14 @@ static const cb_safe_function safe_cuArrayDestroy = {
     .function = &cb_function_cuArrayDestroy,
     .signature.name = "cuArrayDestroy", .signature.parameters = "hArray",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuArrayDestroy,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuArrayDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hArray */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuArrayDestroy,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuArrayDestroy($module, /, hArray)\n"
            "--\n\n"
            "CUresult cuArrayDestroy(CUarray hArray)\n\n"
@@ -3891,14 +3891,14 @@ static const cb_safe_function safe_cuArray3DCreate = {
     .function = &cb_function_cuArray3DCreate,
     .signature.name = "cuArray3DCreate", .signature.parameters = "pAllocateArray",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuArray3DCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuArray3DCreate,
     .products = (const cb_product[]){
         {&owners_of_CUarray, &destroyer_cuArrayDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuArray3DCreate($module, /, pAllocateArray)\n"
            "--\n\n"
            "CUresult cuArray3DCreate(CUarray *pHandle, const CUDA_ARRAY3D_DESCRIPTOR *pAllocateArray)\n\n"
@@ -3914,9 +3914,9 @@ static const cb_safe_function safe_cuArray3DGetDescriptor = {
     .function = &cb_function_cuArray3DGetDescriptor,
     .signature.name = "cuArray3DGetDescriptor", .signature.parameters = "hArray",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuArray3DGetDescriptor,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuArray3DGetDescriptor,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuArray3DGetDescriptor($module, /, hArray)\n"
            "--\n\n"
            "CUresult cuArray3DGetDescriptor(CUDA_ARRAY3D_DESCRIPTOR *pArrayDescriptor, CUarray hArray)\n\n"
@@ -3932,14 +3932,14 @@ static const cb_safe_function safe_cuMipmappedArrayCreate = {
     .function = &cb_function_cuMipmappedArrayCreate,
     .signature.name = "cuMipmappedArrayCreate", .signature.parameters = "pMipmappedArrayDesc numMipmapLevels",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMipmappedArrayCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMipmappedArrayCreate,
     .products = (const cb_product[]){
         {&owners_of_CUmipmappedArray, &destroyer_cuMipmappedArrayDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMipmappedArrayCreate($module, /, pMipmappedArrayDesc, numMipmapLevels)\n"
            "--\n\n"
            "CUresult cuMipmappedArrayCreate(CUmipmappedArray *pHandle, const CUDA_ARRAY3D_DESCRIPTOR *pMipmappedArrayDesc, unsigned int numMipmapLevels)\n\n"
@@ -3956,14 +3956,14 @@ static const cb_safe_function safe_cuMipmappedArrayGetLevel = {
     .function = &cb_function_cuMipmappedArrayGetLevel,
     .signature.name = "cuMipmappedArrayGetLevel", .signature.parameters = "hMipmappedArray level",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMipmappedArrayGetLevel,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMipmappedArrayGetLevel,
     .products = (const cb_product[]){
         {&owners_of_CUarray, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUmipmappedArray, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMipmappedArrayGetLevel($module, /, hMipmappedArray, level)\n"
            "--\n\n"
            "CUresult cuMipmappedArrayGetLevel(CUarray *pLevelArray, CUmipmappedArray hMipmappedArray, unsigned int level)\n\n"
@@ -3984,14 +3984,14 @@ static const cb_safe_function safe_cuMipmappedArrayDestroy = {
     .function = &cb_function_cuMipmappedArrayDestroy,
     .signature.name = "cuMipmappedArrayDestroy", .signature.parameters = "hMipmappedArray",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMipmappedArrayDestroy,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMipmappedArrayDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hMipmappedArray */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuMipmappedArrayDestroy,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMipmappedArrayDestroy($module, /, hMipmappedArray)\n"
            "--\n\n"
            "CUresult cuMipmappedArrayDestroy(CUmipmappedArray hMipmappedArray)\n\n"
@@ -4006,9 +4006,9 @@ static const cb_safe_function safe_cuMemGetHandleForAddressRange = {
     .function = &cb_function_cuMemGetHandleForAddressRange,
     .signature.name = "cuMemGetHandleForAddressRange", .signature.parameters = "dptr size handleType flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemGetHandleForAddressRange,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemGetHandleForAddressRange,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemGetHandleForAddressRange($module, /, dptr, size, handleType, flags)\n"
            "--\n\n"
            "CUresult cuMemGetHandleForAddressRange(void *handle, CUdeviceptr dptr, size_t size, CUmemRangeHandleType handleType, unsigned long long flags)\n\n"
@@ -4031,7 +4031,7 @@ static const cb_safe_function safe_cuMemBatchDecompressAsync = {
     .function = &cb_function_cuMemBatchDecompressAsync,
     .signature.name = "cuMemBatchDecompressAsync", .signature.parameters = "paramsArray flags stream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemBatchDecompressAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemBatchDecompressAsync,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, 1, false, NULL}, /* paramsArray */
         {CB_FROM_LENGTH, 0, CB_NONE, CB_NONE, false, NULL}, /* count */
@@ -4040,7 +4040,7 @@ static const cb_safe_function safe_cuMemBatchDecompressAsync = {
     },
     .argument_count = 4,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemBatchDecompressAsync($module, /, paramsArray, flags, stream)\n"
            "--\n\n"
            "CUresult cuMemBatchDecompressAsync(CUmemDecompressParams *paramsArray, size_t count, unsigned int flags, size_t *errorIndex, CUstream stream)\n\n"
@@ -4058,14 +4058,14 @@ static const cb_safe_function safe_cuMemAddressReserve = {
     .function = &cb_function_cuMemAddressReserve,
     .signature.name = "cuMemAddressReserve", .signature.parameters = "size alignment addr flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAddressReserve,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemAddressReserve,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemAddressFree, 0, CB_NONE, .arguments = {CB_ITSELF, 0},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemAddressReserve($module, /, size, alignment, addr, flags)\n"
            "--\n\n"
            "CUresult cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t alignment, CUdeviceptr addr, unsigned long long flags)\n\n"
@@ -4088,7 +4088,7 @@ static const cb_safe_function safe_cuMemAddressFree = {
     .function = &cb_function_cuMemAddressFree,
     .signature.name = "cuMemAddressFree", .signature.parameters = "ptr size",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAddressFree,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemAddressFree,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* ptr */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* size */
@@ -4096,7 +4096,7 @@ static const cb_safe_function safe_cuMemAddressFree = {
     .argument_count = 2,
     .destroyer = &destroyer_cuMemAddressFree,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemAddressFree($module, /, ptr, size)\n"
            "--\n\n"
            "CUresult cuMemAddressFree(CUdeviceptr ptr, size_t size)\n\n"
@@ -4112,14 +4112,14 @@ static const cb_safe_function safe_cuMemCreate = {
     .function = &cb_function_cuMemCreate,
     .signature.name = "cuMemCreate", .signature.parameters = "size prop flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemCreate,
     .products = (const cb_product[]){
         {&owners_of_CUmemGenericAllocationHandle, &destroyer_cuMemRelease, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemCreate($module, /, size, prop, flags)\n"
            "--\n\n"
            "CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size, const CUmemAllocationProp *prop, unsigned long long flags)\n\n"
@@ -4141,14 +4141,14 @@ static const cb_safe_function safe_cuMemRelease = {
     .function = &cb_function_cuMemRelease,
     .signature.name = "cuMemRelease", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemRelease,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemRelease,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuMemRelease,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemRelease($module, /, handle)\n"
            "--\n\n"
            "CUresult cuMemRelease(CUmemGenericAllocationHandle handle)\n\n"
@@ -4163,14 +4163,14 @@ static const cb_safe_function safe_cuMemMap = {
     .function = &cb_function_cuMemMap,
     .signature.name = "cuMemMap", .signature.parameters = "ptr size offset handle flags",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemMap,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemMap,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemUnmap, CB_NONE, 0, .arguments = {CB_ITSELF, 1},
          .parent = 3, .parent_type = &cb_type_CUmemGenericAllocationHandle, .holds_like = CB_NONE, .size = {1, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemMap($module, /, ptr, size, offset, handle, flags)\n"
            "--\n\n"
            "CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAllocationHandle handle, unsigned long long flags)\n\n"
@@ -4194,7 +4194,7 @@ static const cb_safe_function safe_cuMemMapArrayAsync = {
     .function = &cb_function_cuMemMapArrayAsync,
     .signature.name = "cuMemMapArrayAsync", .signature.parameters = "mapInfoList hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemMapArrayAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemMapArrayAsync,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, 1, false, NULL}, /* mapInfoList */
         {CB_FROM_LENGTH, 0, CB_NONE, CB_NONE, false, NULL}, /* count */
@@ -4202,7 +4202,7 @@ static const cb_safe_function safe_cuMemMapArrayAsync = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemMapArrayAsync($module, /, mapInfoList, hStream)\n"
            "--\n\n"
            "CUresult cuMemMapArrayAsync(CUarrayMapInfo *mapInfoList, unsigned int count, CUstream hStream)\n\n"
@@ -4222,7 +4222,7 @@ static const cb_safe_function safe_cuMemUnmap = {
     .function = &cb_function_cuMemUnmap,
     .signature.name = "cuMemUnmap", .signature.parameters = "ptr size",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemUnmap,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemUnmap,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* ptr */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* size */
@@ -4230,7 +4230,7 @@ static const cb_safe_function safe_cuMemUnmap = {
     .argument_count = 2,
     .destroyer = &destroyer_cuMemUnmap,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemUnmap($module, /, ptr, size)\n"
            "--\n\n"
            "CUresult cuMemUnmap(CUdeviceptr ptr, size_t size)\n\n"
@@ -4250,7 +4250,7 @@ static const cb_safe_function safe_cuMemSetAccess = {
     .function = &cb_function_cuMemSetAccess,
     .signature.name = "cuMemSetAccess", .signature.parameters = "ptr size desc",
     .signature.parameter_count = 3, .signature.required = 2, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemSetAccess,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemSetAccess,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* ptr */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* size */
@@ -4259,7 +4259,7 @@ static const cb_safe_function safe_cuMemSetAccess = {
     },
     .argument_count = 4,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemSetAccess($module, /, ptr, size, desc=None)\n"
            "--\n\n"
            "CUresult cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *desc, size_t count)\n\n"
@@ -4276,9 +4276,9 @@ static const cb_safe_function safe_cuMemGetAccess = {
     .function = &cb_function_cuMemGetAccess,
     .signature.name = "cuMemGetAccess", .signature.parameters = "location ptr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemGetAccess,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemGetAccess,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemGetAccess($module, /, location, ptr)\n"
            "--\n\n"
            "CUresult cuMemGetAccess(unsigned long long *flags, const CUmemLocation *location, CUdeviceptr ptr)\n\n"
@@ -4295,9 +4295,9 @@ static const cb_safe_function safe_cuMemExportToShareableHandle = {
     .function = &cb_function_cuMemExportToShareableHandle,
     .signature.name = "cuMemExportToShareableHandle", .signature.parameters = "handle handleType flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemExportToShareableHandle,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemExportToShareableHandle,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemExportToShareableHandle($module, /, handle, handleType, flags)\n"
            "--\n\n"
            "CUresult cuMemExportToShareableHandle(void *shareableHandle, CUmemGenericAllocationHandle handle, CUmemAllocationHandleType handleType, unsigned long long flags)\n\n"
@@ -4315,14 +4315,14 @@ static const cb_safe_function safe_cuMemImportFromShareableHandle = {
     .function = &cb_function_cuMemImportFromShareableHandle,
     .signature.name = "cuMemImportFromShareableHandle", .signature.parameters = "osHandle shHandleType",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemImportFromShareableHandle,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemImportFromShareableHandle,
     .products = (const cb_product[]){
         {&owners_of_CUmemGenericAllocationHandle, &destroyer_cuMemRelease, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemImportFromShareableHandle($module, /, osHandle, shHandleType)\n"
            "--\n\n"
            "CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle, void *osHandle, CUmemAllocationHandleType shHandleType)\n\n"
@@ -4339,9 +4339,9 @@ static const cb_safe_function safe_cuMemGetAllocationGranularity = {
     .function = &cb_function_cuMemGetAllocationGranularity,
     .signature.name = "cuMemGetAllocationGranularity", .signature.parameters = "prop option",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemGetAllocationGranularity,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemGetAllocationGranularity,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemGetAllocationGranularity($module, /, prop, option)\n"
            "--\n\n"
            "CUresult cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocationProp *prop, CUmemAllocationGranularity_flags option)\n\n"
@@ -4358,9 +4358,9 @@ static const cb_safe_function safe_cuMemGetAllocationPropertiesFromHandle = {
     .function = &cb_function_cuMemGetAllocationPropertiesFromHandle,
     .signature.name = "cuMemGetAllocationPropertiesFromHandle", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemGetAllocationPropertiesFromHandle,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemGetAllocationPropertiesFromHandle,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemGetAllocationPropertiesFromHandle($module, /, handle)\n"
            "--\n\n"
            "CUresult cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp *prop, CUmemGenericAllocationHandle handle)\n\n"
@@ -4376,14 +4376,14 @@ static const cb_safe_function safe_cuMemRetainAllocationHandle = {
     .function = &cb_function_cuMemRetainAllocationHandle,
     .signature.name = "cuMemRetainAllocationHandle", .signature.parameters = "addr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemRetainAllocationHandle,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemRetainAllocationHandle,
     .products = (const cb_product[]){
         {&owners_of_CUmemGenericAllocationHandle, &destroyer_cuMemRelease, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemRetainAllocationHandle($module, /, addr)\n"
            "--\n\n"
            "CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void *addr)\n\n"
@@ -4403,7 +4403,7 @@ static const cb_safe_function safe_cuMemFreeAsync = {
     .function = &cb_function_cuMemFreeAsync,
     .signature.name = "cuMemFreeAsync", .signature.parameters = "dptr hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemFreeAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemFreeAsync,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* dptr */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* hStream */
@@ -4411,7 +4411,7 @@ static const cb_safe_function safe_cuMemFreeAsync = {
     .argument_count = 2,
     .destroyer = &destroyer_cuMemFreeAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemFreeAsync($module, /, dptr, hStream)\n"
            "--\n\n"
            "CUresult cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)\n\n"
@@ -4427,14 +4427,14 @@ static const cb_safe_function safe_cuMemAllocAsync = {
     .function = &cb_function_cuMemAllocAsync,
     .signature.name = "cuMemAllocAsync", .signature.parameters = "bytesize hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAllocAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemAllocAsync,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemFreeAsync, 0, CB_NONE, .arguments = {CB_ITSELF, 1},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemAllocAsync($module, /, bytesize, hStream)\n"
            "--\n\n"
            "CUresult cuMemAllocAsync(CUdeviceptr *dptr, size_t bytesize, CUstream hStream)\n\n"
@@ -4451,9 +4451,9 @@ static const cb_safe_function safe_cuMemPoolTrimTo = {
     .function = &cb_function_cuMemPoolTrimTo,
     .signature.name = "cuMemPoolTrimTo", .signature.parameters = "pool minBytesToKeep",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolTrimTo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemPoolTrimTo,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemPoolTrimTo($module, /, pool, minBytesToKeep)\n"
            "--\n\n"
            "CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t minBytesToKeep)\n\n"
@@ -4469,9 +4469,9 @@ static const cb_safe_function safe_cuMemPoolSetAttribute = {
     .function = &cb_function_cuMemPoolSetAttribute,
     .signature.name = "cuMemPoolSetAttribute", .signature.parameters = "pool attr value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolSetAttribute,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemPoolSetAttribute,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemPoolSetAttribute($module, /, pool, attr, value)\n"
            "--\n\n"
            "CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attr, void *value)\n\n"
@@ -4488,9 +4488,9 @@ static const cb_safe_function safe_cuMemPoolGetAttribute = {
     .function = &cb_function_cuMemPoolGetAttribute,
     .signature.name = "cuMemPoolGetAttribute", .signature.parameters = "pool attr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolGetAttribute,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemPoolGetAttribute,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemPoolGetAttribute($module, /, pool, attr)\n"
            "--\n\n"
            "CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attr, void *value)\n\n"
@@ -4511,7 +4511,7 @@ static const cb_safe_function safe_cuMemPoolSetAccess = {
     .function = &cb_function_cuMemPoolSetAccess,
     .signature.name = "cuMemPoolSetAccess", .signature.parameters = "pool map",
     .signature.parameter_count = 2, .signature.required = 1, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolSetAccess,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemPoolSetAccess,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* pool */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* map */
@@ -4519,7 +4519,7 @@ static const cb_safe_function safe_cuMemPoolSetAccess = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemPoolSetAccess($module, /, pool, map=None)\n"
            "--\n\n"
            "CUresult cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc *map, size_t count)\n\n"
@@ -4535,9 +4535,9 @@ static const cb_safe_function safe_cuMemPoolGetAccess = {
     .function = &cb_function_cuMemPoolGetAccess,
     .signature.name = "cuMemPoolGetAccess", .signature.parameters = "memPool location",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolGetAccess,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemPoolGetAccess,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemPoolGetAccess($module, /, memPool, location)\n"
            "--\n\n"
            "CUresult cuMemPoolGetAccess(CUmemAccess_flags *flags, CUmemoryPool memPool, CUmemLocation *location)\n\n"
@@ -4554,14 +4554,14 @@ static const cb_safe_function safe_cuMemPoolCreate = {
     .function = &cb_function_cuMemPoolCreate,
     .signature.name = "cuMemPoolCreate", .signature.parameters = "poolProps",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemPoolCreate,
     .products = (const cb_product[]){
         {&owners_of_CUmemoryPool, &destroyer_cuMemPoolDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemPoolCreate($module, /, poolProps)\n"
            "--\n\n"
            "CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *poolProps)\n\n"
@@ -4581,14 +4581,14 @@ static const cb_safe_function safe_cuMemPoolDestroy = {
     .function = &cb_function_cuMemPoolDestroy,
     .signature.name = "cuMemPoolDestroy", .signature.parameters = "pool",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolDestroy,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemPoolDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* pool */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuMemPoolDestroy,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemPoolDestroy($module, /, pool)\n"
            "--\n\n"
            "CUresult cuMemPoolDestroy(CUmemoryPool pool)\n\n"
@@ -4603,14 +4603,14 @@ static const cb_safe_function safe_cuMemAllocFromPoolAsync = {
     .function = &cb_function_cuMemAllocFromPoolAsync,
     .signature.name = "cuMemAllocFromPoolAsync", .signature.parameters = "bytesize pool hStream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAllocFromPoolAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemAllocFromPoolAsync,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemFreeAsync, 0, CB_NONE, .arguments = {CB_ITSELF, 2},
          .parent = 1, .parent_type = &cb_type_CUmemoryPool, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemAllocFromPoolAsync($module, /, bytesize, pool, hStream)\n"
            "--\n\n"
            "CUresult cuMemAllocFromPoolAsync(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool, CUstream hStream)\n\n"
@@ -4628,9 +4628,9 @@ static const cb_safe_function safe_cuMemPoolExportToShareableHandle = {
     .function = &cb_function_cuMemPoolExportToShareableHandle,
     .signature.name = "cuMemPoolExportToShareableHandle", .signature.parameters = "pool handleType flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolExportToShareableHandle,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemPoolExportToShareableHandle,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemPoolExportToShareableHandle($module, /, pool, handleType, flags)\n"
            "--\n\n"
            "CUresult cuMemPoolExportToShareableHandle(void *handle_out, CUmemoryPool pool, CUmemAllocationHandleType handleType, unsigned long long flags)\n\n"
@@ -4648,14 +4648,14 @@ static const cb_safe_function safe_cuMemPoolImportFromShareableHandle = {
     .function = &cb_function_cuMemPoolImportFromShareableHandle,
     .signature.name = "cuMemPoolImportFromShareableHandle", .signature.parameters = "handle handleType flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolImportFromShareableHandle,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemPoolImportFromShareableHandle,
     .products = (const cb_product[]){
         {&owners_of_CUmemoryPool, &destroyer_cuMemPoolDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = true},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemPoolImportFromShareableHandle($module, /, handle, handleType, flags)\n"
            "--\n\n"
            "CUresult cuMemPoolImportFromShareableHandle(CUmemoryPool *pool_out, void *handle, CUmemAllocationHandleType handleType, unsigned long long flags)\n\n"
@@ -4673,9 +4673,9 @@ static const cb_safe_function safe_cuMemPoolExportPointer = {
     .function = &cb_function_cuMemPoolExportPointer,
     .signature.name = "cuMemPoolExportPointer", .signature.parameters = "ptr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolExportPointer,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemPoolExportPointer,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemPoolExportPointer($module, /, ptr)\n"
            "--\n\n"
            "CUresult cuMemPoolExportPointer(CUmemPoolPtrExportData *shareData_out, CUdeviceptr ptr)\n\n"
@@ -4691,14 +4691,14 @@ static const cb_safe_function safe_cuMemPoolImportPointer = {
     .function = &cb_function_cuMemPoolImportPointer,
     .signature.name = "cuMemPoolImportPointer", .signature.parameters = "pool shareData",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolImportPointer,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemPoolImportPointer,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemFree, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = 0, .parent_type = &cb_type_CUmemoryPool, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = true},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemPoolImportPointer($module, /, pool, shareData)\n"
            "--\n\n"
            "CUresult cuMemPoolImportPointer(CUdeviceptr *ptr_out, CUmemoryPool pool, CUmemPoolPtrExportData *shareData)\n\n"
@@ -4715,14 +4715,14 @@ static const cb_safe_function safe_cuMulticastCreate = {
     .function = &cb_function_cuMulticastCreate,
     .signature.name = "cuMulticastCreate", .signature.parameters = "prop",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMulticastCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMulticastCreate,
     .products = (const cb_product[]){
         {&owners_of_CUmemGenericAllocationHandle, &destroyer_cuMemRelease, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMulticastCreate($module, /, prop)\n"
            "--\n\n"
            "CUresult cuMulticastCreate(CUmemGenericAllocationHandle *mcHandle, const CUmulticastObjectProp *prop)\n\n"
@@ -4738,9 +4738,9 @@ static const cb_safe_function safe_cuMulticastAddDevice = {
     .function = &cb_function_cuMulticastAddDevice,
     .signature.name = "cuMulticastAddDevice", .signature.parameters = "mcHandle dev",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMulticastAddDevice,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMulticastAddDevice,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMulticastAddDevice($module, /, mcHandle, dev)\n"
            "--\n\n"
            "CUresult cuMulticastAddDevice(CUmemGenericAllocationHandle mcHandle, CUdevice dev)\n\n"
@@ -4756,10 +4756,10 @@ static const cb_safe_function safe_cuMulticastBindMem = {
     .function = &cb_function_cuMulticastBindMem,
     .signature.name = "cuMulticastBindMem", .signature.parameters = "mcHandle mcOffset memHandle memOffset size flags",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMulticastBindMem,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMulticastBindMem,
     .holding = {&cb_type_CUmemGenericAllocationHandle, .holder = 0, .key = 1, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMulticastBindMem($module, /, mcHandle, mcOffset, memHandle, memOffset, size, flags)\n"
            "--\n\n"
            "CUresult cuMulticastBindMem(CUmemGenericAllocationHandle mcHandle, size_t mcOffset, CUmemGenericAllocationHandle memHandle, size_t memOffset, size_t size, unsigned long long flags)\n\n"
@@ -4779,10 +4779,10 @@ static const cb_safe_function safe_cuMulticastBindAddr = {
     .function = &cb_function_cuMulticastBindAddr,
     .signature.name = "cuMulticastBindAddr", .signature.parameters = "mcHandle mcOffset memptr size flags",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMulticastBindAddr,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMulticastBindAddr,
     .holding = {&cb_type_CUmemGenericAllocationHandle, .holder = 0, .key = 1, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMulticastBindAddr($module, /, mcHandle, mcOffset, memptr, size, flags)\n"
            "--\n\n"
            "CUresult cuMulticastBindAddr(CUmemGenericAllocationHandle mcHandle, size_t mcOffset, CUdeviceptr memptr, size_t size, unsigned long long flags)\n\n"
@@ -4801,10 +4801,10 @@ static const cb_safe_function safe_cuMulticastUnbind = {
     .function = &cb_function_cuMulticastUnbind,
     .signature.name = "cuMulticastUnbind", .signature.parameters = "mcHandle dev mcOffset size",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMulticastUnbind,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMulticastUnbind,
     .holding = {&cb_type_CUmemGenericAllocationHandle, .holder = 0, .key = 2, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMulticastUnbind($module, /, mcHandle, dev, mcOffset, size)\n"
            "--\n\n"
            "CUresult cuMulticastUnbind(CUmemGenericAllocationHandle mcHandle, CUdevice dev, size_t mcOffset, size_t size)\n\n"
@@ -4822,9 +4822,9 @@ static const cb_safe_function safe_cuMulticastGetGranularity = {
     .function = &cb_function_cuMulticastGetGranularity,
     .signature.name = "cuMulticastGetGranularity", .signature.parameters = "prop option",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMulticastGetGranularity,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMulticastGetGranularity,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMulticastGetGranularity($module, /, prop, option)\n"
            "--\n\n"
            "CUresult cuMulticastGetGranularity(size_t *granularity, const CUmulticastObjectProp *prop, CUmulticastGranularity_flags option)\n\n"
@@ -4841,9 +4841,9 @@ static const cb_safe_function safe_cuPointerGetAttribute = {
     .function = &cb_function_cuPointerGetAttribute,
     .signature.name = "cuPointerGetAttribute", .signature.parameters = "attribute ptr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuPointerGetAttribute,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuPointerGetAttribute,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuPointerGetAttribute($module, /, attribute, ptr)\n"
            "--\n\n"
            "CUresult cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdeviceptr ptr)\n\n"
@@ -4860,9 +4860,9 @@ static const cb_safe_function safe_cuMemPrefetchAsync = {
     .function = &cb_function_cuMemPrefetchAsync,
     .signature.name = "cuMemPrefetchAsync", .signature.parameters = "devPtr count dstDevice hStream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPrefetchAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemPrefetchAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemPrefetchAsync($module, /, devPtr, count, dstDevice, hStream)\n"
            "--\n\n"
            "CUresult cuMemPrefetchAsync(CUdeviceptr devPtr, size_t count, CUdevice dstDevice, CUstream hStream)\n\n"
@@ -4880,9 +4880,9 @@ static const cb_safe_function safe_cuMemPrefetchAsync_v2 = {
     .function = &cb_function_cuMemPrefetchAsync_v2,
     .signature.name = "cuMemPrefetchAsync_v2", .signature.parameters = "devPtr count location flags hStream",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPrefetchAsync_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemPrefetchAsync_v2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemPrefetchAsync_v2($module, /, devPtr, count, location, flags, hStream)\n"
            "--\n\n"
            "CUresult cuMemPrefetchAsync_v2(CUdeviceptr devPtr, size_t count, CUmemLocation location, unsigned int flags, CUstream hStream)\n\n"
@@ -4901,9 +4901,9 @@ static const cb_safe_function safe_cuMemAdvise = {
     .function = &cb_function_cuMemAdvise,
     .signature.name = "cuMemAdvise", .signature.parameters = "devPtr count advice device",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAdvise,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemAdvise,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemAdvise($module, /, devPtr, count, advice, device)\n"
            "--\n\n"
            "CUresult cuMemAdvise(CUdeviceptr devPtr, size_t count, CUmem_advise advice, CUdevice device)\n\n"
@@ -4921,9 +4921,9 @@ static const cb_safe_function safe_cuMemAdvise_v2 = {
     .function = &cb_function_cuMemAdvise_v2,
     .signature.name = "cuMemAdvise_v2", .signature.parameters = "devPtr count advice location",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAdvise_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemAdvise_v2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemAdvise_v2($module, /, devPtr, count, advice, location)\n"
            "--\n\n"
            "CUresult cuMemAdvise_v2(CUdeviceptr devPtr, size_t count, CUmem_advise advice, CUmemLocation location)\n\n"
@@ -4941,9 +4941,9 @@ static const cb_safe_function safe_cuMemRangeGetAttribute = {
     .function = &cb_function_cuMemRangeGetAttribute,
     .signature.name = "cuMemRangeGetAttribute", .signature.parameters = "dataSize attribute devPtr count",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemRangeGetAttribute,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemRangeGetAttribute,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemRangeGetAttribute($module, /, dataSize, attribute, devPtr, count)\n"
            "--\n\n"
            "CUresult cuMemRangeGetAttribute(void *data, size_t dataSize, CUmem_range_attribute attribute, CUdeviceptr devPtr, size_t count)\n\n"
@@ -4966,7 +4966,7 @@ static const cb_safe_function safe_cuMemRangeGetAttributes = {
     .function = &cb_function_cuMemRangeGetAttributes,
     .signature.name = "cuMemRangeGetAttributes", .signature.parameters = "dataSizes attributes devPtr count",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemRangeGetAttributes,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuMemRangeGetAttributes,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, 2, false, NULL}, /* dataSizes */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* attributes */
@@ -4976,7 +4976,7 @@ static const cb_safe_function safe_cuMemRangeGetAttributes = {
     },
     .argument_count = 5,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuMemRangeGetAttributes($module, /, dataSizes, attributes, devPtr, count)\n"
            "--\n\n"
            "CUresult cuMemRangeGetAttributes(void **data, size_t *dataSizes, CUmem_range_attribute *attributes, size_t numAttributes, CUdeviceptr devPtr, size_t count)\n\n"
@@ -4995,9 +4995,9 @@ static const cb_safe_function safe_cuPointerSetAttribute = {
     .function = &cb_function_cuPointerSetAttribute,
     .signature.name = "cuPointerSetAttribute", .signature.parameters = "value attribute ptr",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuPointerSetAttribute,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuPointerSetAttribute,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuPointerSetAttribute($module, /, value, attribute, ptr)\n"
            "--\n\n"
            "CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute attribute, CUdeviceptr ptr)\n\n"
@@ -5018,7 +5018,7 @@ static const cb_safe_function safe_cuPointerGetAttributes = {
     .function = &cb_function_cuPointerGetAttributes,
     .signature.name = "cuPointerGetAttributes", .signature.parameters = "attributes ptr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuPointerGetAttributes,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuPointerGetAttributes,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_LENGTH, 1, CB_NONE, CB_NONE, false, NULL}, /* numAttributes */
         {CB_FROM_CALLER, 0, 0, 0, false, NULL}, /* attributes */
@@ -5026,7 +5026,7 @@ static const cb_safe_function safe_cuPointerGetAttributes = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuPointerGetAttributes($module, /, attributes, ptr)\n"
            "--\n\n"
            "CUresult cuPointerGetAttributes(unsigned int numAttributes, CUpointer_attribute *attributes, void **data, CUdeviceptr ptr)\n\n"
@@ -5043,14 +5043,14 @@ static const cb_safe_function safe_cuStreamCreate = {
     .function = &cb_function_cuStreamCreate,
     .signature.name = "cuStreamCreate", .signature.parameters = "Flags",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuStreamCreate,
     .products = (const cb_product[]){
         {&owners_of_CUstream, &destroyer_cuStreamDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuStreamCreate($module, /, Flags)\n"
            "--\n\n"
            "CUresult cuStreamCreate(CUstream *phStream, unsigned int Flags)\n\n"
@@ -5066,14 +5066,14 @@ static const cb_safe_function safe_cuStreamCreateWithPriority = {
     .function = &cb_function_cuStreamCreateWithPriority,
     .signature.name = "cuStreamCreateWithPriority", .signature.parameters = "flags priority",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamCreateWithPriority,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuStreamCreateWithPriority,
     .products = (const cb_product[]){
         {&owners_of_CUstream, &destroyer_cuStreamDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuStreamCreateWithPriority($module, /, flags, priority)\n"
            "--\n\n"
            "CUresult cuStreamCreateWithPriority(CUstream *phStream, unsigned int flags, int priority)\n\n"
@@ -5090,9 +5090,9 @@ static const cb_safe_function safe_cuStreamGetPriority = {
     .function = &cb_function_cuStreamGetPriority,
     .signature.name = "cuStreamGetPriority", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetPriority,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuStreamGetPriority,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuStreamGetPriority($module, /, hStream)\n"
            "--\n\n"
            "CUresult cuStreamGetPriority(CUstream hStream, int *priority)\n\n"
@@ -5108,9 +5108,9 @@ static const cb_safe_function safe_cuStreamGetDevice = {
     .function = &cb_function_cuStreamGetDevice,
     .signature.name = "cuStreamGetDevice", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetDevice,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuStreamGetDevice,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuStreamGetDevice($module, /, hStream)\n"
            "--\n\n"
            "CUresult cuStreamGetDevice(CUstream hStream, CUdevice *device)\n\n"
@@ -5126,9 +5126,9 @@ static const cb_safe_function safe_cuStreamGetFlags = {
     .function = &cb_function_cuStreamGetFlags,
     .signature.name = "cuStreamGetFlags", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetFlags,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuStreamGetFlags,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuStreamGetFlags($module, /, hStream)\n"
            "--\n\n"
            "CUresult cuStreamGetFlags(CUstream hStream, unsigned int *flags)\n\n"
@@ -5144,9 +5144,9 @@ static const cb_safe_function safe_cuStreamGetId = {
     .function = &cb_function_cuStreamGetId,
     .signature.name = "cuStreamGetId", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuStreamGetId,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuStreamGetId($module, /, hStream)\n"
            "--\n\n"
            "CUresult cuStreamGetId(CUstream hStream, unsigned long long *streamId)\n\n"
@@ -5162,9 +5162,9 @@ static const cb_safe_function safe_cuStreamGetCtx = {
     .function = &cb_function_cuStreamGetCtx,
     .signature.name = "cuStreamGetCtx", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetCtx,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuStreamGetCtx,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuStreamGetCtx($module, /, hStream)\n"
            "--\n\n"
            "CUresult cuStreamGetCtx(CUstream hStream, CUcontext *pctx)\n\n"
@@ -5180,9 +5180,9 @@ static const cb_safe_function safe_cuStreamGetCtx_v2 = {
     .function = &cb_function_cuStreamGetCtx_v2,
     .signature.name = "cuStreamGetCtx_v2", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetCtx_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuStreamGetCtx_v2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuStreamGetCtx_v2($module, /, hStream)\n"
            "--\n\n"
            "CUresult cuStreamGetCtx_v2(CUstream hStream, CUcontext *pCtx, CUgreenCtx *pGreenCtx)\n\n"
@@ -5199,9 +5199,9 @@ static const cb_safe_function safe_cuStreamWaitEvent = {
     .function = &cb_function_cuStreamWaitEvent,
     .signature.name = "cuStreamWaitEvent", .signature.parameters = "hStream hEvent Flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamWaitEvent,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuStreamWaitEvent,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuStreamWaitEvent($module, /, hStream, hEvent, Flags)\n"
            "--\n\n"
            "CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags)\n\n"
@@ -5218,9 +5218,9 @@ static const cb_safe_function safe_cuStreamAddCallback = {
     .function = &cb_function_cuStreamAddCallback,
     .signature.name = "cuStreamAddCallback", .signature.parameters = "hStream callback userData flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamAddCallback,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuStreamAddCallback,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuStreamAddCallback($module, /, hStream, callback, userData, flags)\n"
            "--\n\n"
            "CUresult cuStreamAddCallback(CUstream hStream, CUstreamCallback callback, void *userData, unsigned int flags)\n\n"
@@ -5238,9 +5238,9 @@ static const cb_safe_function safe_cuStreamBeginCapture = {
     .function = &cb_function_cuStreamBeginCapture,
     .signature.name = "cuStreamBeginCapture", .signature.parameters = "hStream mode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamBeginCapture,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuStreamBeginCapture,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuStreamBeginCapture($module, /, hStream, mode)\n"
            "--\n\n"
            "CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode)\n\n"
@@ -5260,7 +5260,7 @@ static const cb_safe_function safe_cuStreamBeginCaptureToGraph = {
     .function = &cb_function_cuStreamBeginCaptureToGraph,
     .signature.name = "cuStreamBeginCaptureToGraph", .signature.parameters = "hStream hGraph dependencies dependencyData mode",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamBeginCaptureToGraph,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuStreamBeginCaptureToGraph,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hStream */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* hGraph */
@@ -5271,7 +5271,7 @@ static const cb_safe_function safe_cuStreamBeginCaptureToGraph = {
     },
     .argument_count = 6,
     .lent_type = &cb_type_CUgraph, .lent = 1, .lent_to = 0,
-    .signature.doc =
+    .doc =
            "cuStreamBeginCaptureToGraph($module, /, hStream, hGraph, dependencies, dependencyData, mode)\n"
            "--\n\n"
            "CUresult cuStreamBeginCaptureToGraph(CUstream hStream, CUgraph hGraph, const CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData, size_t numDependencies, CUstreamCaptureMode mode)\n\n"
@@ -5290,9 +5290,9 @@ static const cb_safe_function safe_cuThreadExchangeStreamCaptureMode = {
     .function = &cb_function_cuThreadExchangeStreamCaptureMode,
     .signature.name = "cuThreadExchangeStreamCaptureMode", .signature.parameters = "mode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuThreadExchangeStreamCaptureMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuThreadExchangeStreamCaptureMode,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuThreadExchangeStreamCaptureMode($module, /, mode)\n"
            "--\n\n"
            "CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)\n\n"
@@ -5308,14 +5308,14 @@ static const cb_safe_function safe_cuStreamEndCapture = {
     .function = &cb_function_cuStreamEndCapture,
     .signature.name = "cuStreamEndCapture", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamEndCapture,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuStreamEndCapture,
     .products = (const cb_product[]){
         {&owners_of_CUgraph, &destroyer_cuGraphDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = true, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuStreamEndCapture($module, /, hStream)\n"
            "--\n\n"
            "CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph)\n\n"
@@ -5331,9 +5331,9 @@ static const cb_safe_function safe_cuStreamIsCapturing = {
     .function = &cb_function_cuStreamIsCapturing,
     .signature.name = "cuStreamIsCapturing", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamIsCapturing,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuStreamIsCapturing,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuStreamIsCapturing($module, /, hStream)\n"
            "--\n\n"
            "CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus)\n\n"
@@ -5353,7 +5353,7 @@ static const cb_safe_function safe_cuStreamGetCaptureInfo = {
     .function = &cb_function_cuStreamGetCaptureInfo,
     .signature.name = "cuStreamGetCaptureInfo", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetCaptureInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuStreamGetCaptureInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hStream */
     },
@@ -5367,7 +5367,7 @@ static const cb_safe_function safe_cuStreamGetCaptureInfo = {
     },
     .result_count = 4,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuStreamGetCaptureInfo($module, /, hStream)\n"
            "--\n\n"
            "CUresult cuStreamGetCaptureInfo(CUstream hStream, CUstreamCaptureStatus *captureStatus_out, cuuint64_t *id_out, CUgraph *graph_out, const CUgraphNode **dependencies_out, size_t *numDependencies_out)\n\n"
@@ -5390,7 +5390,7 @@ static const cb_safe_function safe_cuStreamGetCaptureInfo_v3 = {
     .function = &cb_function_cuStreamGetCaptureInfo_v3,
     .signature.name = "cuStreamGetCaptureInfo_v3", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetCaptureInfo_v3,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuStreamGetCaptureInfo_v3,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hStream */
     },
@@ -5405,7 +5405,7 @@ static const cb_safe_function safe_cuStreamGetCaptureInfo_v3 = {
     },
     .result_count = 5,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuStreamGetCaptureInfo_v3($module, /, hStream)\n"
            "--\n\n"
            "CUresult cuStreamGetCaptureInfo_v3(CUstream hStream, CUstreamCaptureStatus *captureStatus_out, cuuint64_t *id_out, CUgraph *graph_out, const CUgraphNode **dependencies_out, const CUgraphEdgeData **edgeData_out, size_t *numDependencies_out)\n\n"
@@ -5429,7 +5429,7 @@ static const cb_safe_function safe_cuStreamUpdateCaptureDependencies = {
     .function = &cb_function_cuStreamUpdateCaptureDependencies,
     .signature.name = "cuStreamUpdateCaptureDependencies", .signature.parameters = "hStream dependencies flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamUpdateCaptureDependencies,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuStreamUpdateCaptureDependencies,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hStream */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* dependencies */
@@ -5438,7 +5438,7 @@ static const cb_safe_function safe_cuStreamUpdateCaptureDependencies = {
     },
     .argument_count = 4,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuStreamUpdateCaptureDependencies($module, /, hStream, dependencies, flags)\n"
            "--\n\n"
            "CUresult cuStreamUpdateCaptureDependencies(CUstream hStream, CUgraphNode *dependencies, size_t numDependencies, unsigned int flags)\n\n"
@@ -5459,7 +5459,7 @@ static const cb_safe_function safe_cuStreamUpdateCaptureDependencies_v2 = {
     .function = &cb_function_cuStreamUpdateCaptureDependencies_v2,
     .signature.name = "cuStreamUpdateCaptureDependencies_v2", .signature.parameters = "hStream dependencies dependencyData flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamUpdateCaptureDependencies_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuStreamUpdateCaptureDependencies_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hStream */
         {CB_FROM_CALLER, 1, 1, 3, false, NULL}, /* dependencies */
@@ -5469,7 +5469,7 @@ static const cb_safe_function safe_cuStreamUpdateCaptureDependencies_v2 = {
     },
     .argument_count = 5,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuStreamUpdateCaptureDependencies_v2($module, /, hStream, dependencies, dependencyData, flags)\n"
            "--\n\n"
            "CUresult cuStreamUpdateCaptureDependencies_v2(CUstream hStream, CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData, size_t numDependencies, unsigned int flags)\n\n"
@@ -5487,9 +5487,9 @@ static const cb_safe_function safe_cuStreamAttachMemAsync = {
     .function = &cb_function_cuStreamAttachMemAsync,
     .signature.name = "cuStreamAttachMemAsync", .signature.parameters = "hStream dptr length flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamAttachMemAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuStreamAttachMemAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuStreamAttachMemAsync($module, /, hStream, dptr, length, flags)\n"
            "--\n\n"
            "CUresult cuStreamAttachMemAsync(CUstream hStream, CUdeviceptr dptr, size_t length, unsigned int flags)\n\n"
@@ -5507,9 +5507,9 @@ static const cb_safe_function safe_cuStreamQuery = {
     .function = &cb_function_cuStreamQuery,
     .signature.name = "cuStreamQuery", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamQuery,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuStreamQuery,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuStreamQuery($module, /, hStream)\n"
            "--\n\n"
            "CUresult cuStreamQuery(CUstream hStream)\n\n"
@@ -5524,9 +5524,9 @@ static const cb_safe_function safe_cuStreamSynchronize = {
     .function = &cb_function_cuStreamSynchronize,
     .signature.name = "cuStreamSynchronize", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamSynchronize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuStreamSynchronize,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuStreamSynchronize($module, /, hStream)\n"
            "--\n\n"
            "CUresult cuStreamSynchronize(CUstream hStream)\n\n"
@@ -5545,14 +5545,14 @@ static const cb_safe_function safe_cuStreamDestroy = {
     .function = &cb_function_cuStreamDestroy,
     .signature.name = "cuStreamDestroy", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamDestroy,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuStreamDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hStream */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuStreamDestroy,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuStreamDestroy($module, /, hStream)\n"
            "--\n\n"
            "CUresult cuStreamDestroy(CUstream hStream)\n\n"
@@ -5567,9 +5567,9 @@ static const cb_safe_function safe_cuStreamCopyAttributes = {
     .function = &cb_function_cuStreamCopyAttributes,
     .signature.name = "cuStreamCopyAttributes", .signature.parameters = "dst src",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamCopyAttributes,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuStreamCopyAttributes,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuStreamCopyAttributes($module, /, dst, src)\n"
            "--\n\n"
            "CUresult cuStreamCopyAttributes(CUstream dst, CUstream src)\n\n"
@@ -5585,9 +5585,9 @@ static const cb_safe_function safe_cuStreamGetAttribute = {
     .function = &cb_function_cuStreamGetAttribute,
     .signature.name = "cuStreamGetAttribute", .signature.parameters = "hStream attr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetAttribute,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuStreamGetAttribute,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuStreamGetAttribute($module, /, hStream, attr)\n"
            "--\n\n"
            "CUresult cuStreamGetAttribute(CUstream hStream, CUstreamAttrID attr, CUstreamAttrValue *value_out)\n\n"
@@ -5604,9 +5604,9 @@ static const cb_safe_function safe_cuStreamSetAttribute = {
     .function = &cb_function_cuStreamSetAttribute,
     .signature.name = "cuStreamSetAttribute", .signature.parameters = "hStream attr value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamSetAttribute,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuStreamSetAttribute,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuStreamSetAttribute($module, /, hStream, attr, value)\n"
            "--\n\n"
            "CUresult cuStreamSetAttribute(CUstream hStream, CUstreamAttrID attr, const CUstreamAttrValue *value)\n\n"
@@ -5623,14 +5623,14 @@ static const cb_safe_function safe_cuEventCreate = {
     .function = &cb_function_cuEventCreate,
     .signature.name = "cuEventCreate", .signature.parameters = "Flags",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuEventCreate,
     .products = (const cb_product[]){
         {&owners_of_CUevent, &destroyer_cuEventDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuEventCreate($module, /, Flags)\n"
            "--\n\n"
            "CUresult cuEventCreate(CUevent *phEvent, unsigned int Flags)\n\n"
@@ -5646,9 +5646,9 @@ static const cb_safe_function safe_cuEventRecord = {
     .function = &cb_function_cuEventRecord,
     .signature.name = "cuEventRecord", .signature.parameters = "hEvent hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventRecord,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuEventRecord,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuEventRecord($module, /, hEvent, hStream)\n"
            "--\n\n"
            "CUresult cuEventRecord(CUevent hEvent, CUstream hStream)\n\n"
@@ -5664,9 +5664,9 @@ static const cb_safe_function safe_cuEventRecordWithFlags = {
     .function = &cb_function_cuEventRecordWithFlags,
     .signature.name = "cuEventRecordWithFlags", .signature.parameters = "hEvent hStream flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventRecordWithFlags,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuEventRecordWithFlags,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuEventRecordWithFlags($module, /, hEvent, hStream, flags)\n"
            "--\n\n"
            "CUresult cuEventRecordWithFlags(CUevent hEvent, CUstream hStream, unsigned int flags)\n\n"
@@ -5683,9 +5683,9 @@ static const cb_safe_function safe_cuEventQuery = {
     .function = &cb_function_cuEventQuery,
     .signature.name = "cuEventQuery", .signature.parameters = "hEvent",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventQuery,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuEventQuery,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuEventQuery($module, /, hEvent)\n"
            "--\n\n"
            "CUresult cuEventQuery(CUevent hEvent)\n\n"
@@ -5700,9 +5700,9 @@ static const cb_safe_function safe_cuEventSynchronize = {
     .function = &cb_function_cuEventSynchronize,
     .signature.name = "cuEventSynchronize", .signature.parameters = "hEvent",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventSynchronize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuEventSynchronize,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuEventSynchronize($module, /, hEvent)\n"
            "--\n\n"
            "CUresult cuEventSynchronize(CUevent hEvent)\n\n"
@@ -5721,14 +5721,14 @@ static const cb_safe_function safe_cuEventDestroy = {
     .function = &cb_function_cuEventDestroy,
     .signature.name = "cuEventDestroy", .signature.parameters = "hEvent",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventDestroy,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuEventDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hEvent */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuEventDestroy,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuEventDestroy($module, /, hEvent)\n"
            "--\n\n"
            "CUresult cuEventDestroy(CUevent hEvent)\n\n"
@@ -5743,9 +5743,9 @@ static const cb_safe_function safe_cuEventElapsedTime = {
     .function = &cb_function_cuEventElapsedTime,
     .signature.name = "cuEventElapsedTime", .signature.parameters = "hStart hEnd",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventElapsedTime,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuEventElapsedTime,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuEventElapsedTime($module, /, hStart, hEnd)\n"
            "--\n\n"
            "CUresult cuEventElapsedTime(float *pMilliseconds, CUevent hStart, CUevent hEnd)\n\n"
@@ -5762,9 +5762,9 @@ static const cb_safe_function safe_cuEventElapsedTime_v2 = {
     .function = &cb_function_cuEventElapsedTime_v2,
     .signature.name = "cuEventElapsedTime_v2", .signature.parameters = "hStart hEnd",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventElapsedTime_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuEventElapsedTime_v2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuEventElapsedTime_v2($module, /, hStart, hEnd)\n"
            "--\n\n"
            "CUresult cuEventElapsedTime_v2(float *pMilliseconds, CUevent hStart, CUevent hEnd)\n\n"
@@ -5781,14 +5781,14 @@ static const cb_safe_function safe_cuImportExternalMemory = {
     .function = &cb_function_cuImportExternalMemory,
     .signature.name = "cuImportExternalMemory", .signature.parameters = "memHandleDesc",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuImportExternalMemory,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuImportExternalMemory,
     .products = (const cb_product[]){
         {&owners_of_CUexternalMemory, &destroyer_cuDestroyExternalMemory, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuImportExternalMemory($module, /, memHandleDesc)\n"
            "--\n\n"
            "CUresult cuImportExternalMemory(CUexternalMemory *extMem_out, const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *memHandleDesc)\n\n"
@@ -5804,14 +5804,14 @@ static const cb_safe_function safe_cuExternalMemoryGetMappedBuffer = {
     .function = &cb_function_cuExternalMemoryGetMappedBuffer,
     .signature.name = "cuExternalMemoryGetMappedBuffer", .signature.parameters = "extMem bufferDesc",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuExternalMemoryGetMappedBuffer,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuExternalMemoryGetMappedBuffer,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemFree, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = 0, .parent_type = &cb_type_CUexternalMemory, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuExternalMemoryGetMappedBuffer($module, /, extMem, bufferDesc)\n"
            "--\n\n"
            "CUresult cuExternalMemoryGetMappedBuffer(CUdeviceptr *devPtr, CUexternalMemory extMem, const CUDA_EXTERNAL_MEMORY_BUFFER_DESC *bufferDesc)\n\n"
@@ -5828,14 +5828,14 @@ static const cb_safe_function safe_cuExternalMemoryGetMappedMipmappedArray = {
     .function = &cb_function_cuExternalMemoryGetMappedMipmappedArray,
     .signature.name = "cuExternalMemoryGetMappedMipmappedArray", .signature.parameters = "extMem mipmapDesc",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuExternalMemoryGetMappedMipmappedArray,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuExternalMemoryGetMappedMipmappedArray,
     .products = (const cb_product[]){
         {&owners_of_CUmipmappedArray, &destroyer_cuMipmappedArrayDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = 0, .parent_type = &cb_type_CUexternalMemory, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuExternalMemoryGetMappedMipmappedArray($module, /, extMem, mipmapDesc)\n"
            "--\n\n"
            "CUresult cuExternalMemoryGetMappedMipmappedArray(CUmipmappedArray *mipmap, CUexternalMemory extMem, const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC *mipmapDesc)\n\n"
@@ -5856,14 +5856,14 @@ static const cb_safe_function safe_cuDestroyExternalMemory = {
     .function = &cb_function_cuDestroyExternalMemory,
     .signature.name = "cuDestroyExternalMemory", .signature.parameters = "extMem",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDestroyExternalMemory,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDestroyExternalMemory,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* extMem */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuDestroyExternalMemory,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDestroyExternalMemory($module, /, extMem)\n"
            "--\n\n"
            "CUresult cuDestroyExternalMemory(CUexternalMemory extMem)\n\n"
@@ -5878,14 +5878,14 @@ static const cb_safe_function safe_cuImportExternalSemaphore = {
     .function = &cb_function_cuImportExternalSemaphore,
     .signature.name = "cuImportExternalSemaphore", .signature.parameters = "semHandleDesc",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuImportExternalSemaphore,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuImportExternalSemaphore,
     .products = (const cb_product[]){
         {&owners_of_CUexternalSemaphore, &destroyer_cuDestroyExternalSemaphore, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuImportExternalSemaphore($module, /, semHandleDesc)\n"
            "--\n\n"
            "CUresult cuImportExternalSemaphore(CUexternalSemaphore *extSem_out, const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC *semHandleDesc)\n\n"
@@ -5905,7 +5905,7 @@ static const cb_safe_function safe_cuSignalExternalSemaphoresAsync = {
     .function = &cb_function_cuSignalExternalSemaphoresAsync,
     .signature.name = "cuSignalExternalSemaphoresAsync", .signature.parameters = "extSemArray paramsArray stream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuSignalExternalSemaphoresAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuSignalExternalSemaphoresAsync,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, 2, false, NULL}, /* extSemArray */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* paramsArray */
@@ -5914,7 +5914,7 @@ static const cb_safe_function safe_cuSignalExternalSemaphoresAsync = {
     },
     .argument_count = 4,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuSignalExternalSemaphoresAsync($module, /, extSemArray, paramsArray, stream)\n"
            "--\n\n"
            "CUresult cuSignalExternalSemaphoresAsync(const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray, unsigned int numExtSems, CUstream stream)\n\n"
@@ -5935,7 +5935,7 @@ static const cb_safe_function safe_cuWaitExternalSemaphoresAsync = {
     .function = &cb_function_cuWaitExternalSemaphoresAsync,
     .signature.name = "cuWaitExternalSemaphoresAsync", .signature.parameters = "extSemArray paramsArray stream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuWaitExternalSemaphoresAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuWaitExternalSemaphoresAsync,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, 2, false, NULL}, /* extSemArray */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* paramsArray */
@@ -5944,7 +5944,7 @@ static const cb_safe_function safe_cuWaitExternalSemaphoresAsync = {
     },
     .argument_count = 4,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuWaitExternalSemaphoresAsync($module, /, extSemArray, paramsArray, stream)\n"
            "--\n\n"
            "CUresult cuWaitExternalSemaphoresAsync(const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *paramsArray, unsigned int numExtSems, CUstream stream)\n\n"
@@ -5965,14 +5965,14 @@ static const cb_safe_function safe_cuDestroyExternalSemaphore = {
     .function = &cb_function_cuDestroyExternalSemaphore,
     .signature.name = "cuDestroyExternalSemaphore", .signature.parameters = "extSem",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDestroyExternalSemaphore,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDestroyExternalSemaphore,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* extSem */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuDestroyExternalSemaphore,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDestroyExternalSemaphore($module, /, extSem)\n"
            "--\n\n"
            "CUresult cuDestroyExternalSemaphore(CUexternalSemaphore extSem)\n\n"
@@ -5987,9 +5987,9 @@ static const cb_safe_function safe_cuStreamWaitValue32 = {
     .function = &cb_function_cuStreamWaitValue32,
     .signature.name = "cuStreamWaitValue32", .signature.parameters = "stream addr value flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamWaitValue32,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuStreamWaitValue32,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuStreamWaitValue32($module, /, stream, addr, value, flags)\n"
            "--\n\n"
            "CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned int flags)\n\n"
@@ -6007,9 +6007,9 @@ static const cb_safe_function safe_cuStreamWaitValue64 = {
     .function = &cb_function_cuStreamWaitValue64,
     .signature.name = "cuStreamWaitValue64", .signature.parameters = "stream addr value flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamWaitValue64,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuStreamWaitValue64,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuStreamWaitValue64($module, /, stream, addr, value, flags)\n"
            "--\n\n"
            "CUresult cuStreamWaitValue64(CUstream stream, CUdeviceptr addr, cuuint64_t value, unsigned int flags)\n\n"
@@ -6027,9 +6027,9 @@ static const cb_safe_function safe_cuStreamWriteValue32 = {
     .function = &cb_function_cuStreamWriteValue32,
     .signature.name = "cuStreamWriteValue32", .signature.parameters = "stream addr value flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamWriteValue32,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuStreamWriteValue32,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuStreamWriteValue32($module, /, stream, addr, value, flags)\n"
            "--\n\n"
            "CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned int flags)\n\n"
@@ -6047,9 +6047,9 @@ static const cb_safe_function safe_cuStreamWriteValue64 = {
     .function = &cb_function_cuStreamWriteValue64,
     .signature.name = "cuStreamWriteValue64", .signature.parameters = "stream addr value flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamWriteValue64,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuStreamWriteValue64,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuStreamWriteValue64($module, /, stream, addr, value, flags)\n"
            "--\n\n"
            "CUresult cuStreamWriteValue64(CUstream stream, CUdeviceptr addr, cuuint64_t value, unsigned int flags)\n\n"
@@ -6071,7 +6071,7 @@ static const cb_safe_function safe_cuStreamBatchMemOp = {
     .function = &cb_function_cuStreamBatchMemOp,
     .signature.name = "cuStreamBatchMemOp", .signature.parameters = "stream paramArray flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamBatchMemOp,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuStreamBatchMemOp,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* stream */
         {CB_FROM_LENGTH, 2, CB_NONE, CB_NONE, false, NULL}, /* count */
@@ -6080,7 +6080,7 @@ static const cb_safe_function safe_cuStreamBatchMemOp = {
     },
     .argument_count = 4,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuStreamBatchMemOp($module, /, stream, paramArray, flags)\n"
            "--\n\n"
            "CUresult cuStreamBatchMemOp(CUstream stream, unsigned int count, CUstreamBatchMemOpParams *paramArray, unsigned int flags)\n\n"
@@ -6097,9 +6097,9 @@ static const cb_safe_function safe_cuFuncGetAttribute = {
     .function = &cb_function_cuFuncGetAttribute,
     .signature.name = "cuFuncGetAttribute", .signature.parameters = "attrib hfunc",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncGetAttribute,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuFuncGetAttribute,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuFuncGetAttribute($module, /, attrib, hfunc)\n"
            "--\n\n"
            "CUresult cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfunc)\n\n"
@@ -6116,9 +6116,9 @@ static const cb_safe_function safe_cuFuncSetAttribute = {
     .function = &cb_function_cuFuncSetAttribute,
     .signature.name = "cuFuncSetAttribute", .signature.parameters = "hfunc attrib value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncSetAttribute,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuFuncSetAttribute,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuFuncSetAttribute($module, /, hfunc, attrib, value)\n"
            "--\n\n"
            "CUresult cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int value)\n\n"
@@ -6135,9 +6135,9 @@ static const cb_safe_function safe_cuFuncSetCacheConfig = {
     .function = &cb_function_cuFuncSetCacheConfig,
     .signature.name = "cuFuncSetCacheConfig", .signature.parameters = "hfunc config",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncSetCacheConfig,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuFuncSetCacheConfig,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuFuncSetCacheConfig($module, /, hfunc, config)\n"
            "--\n\n"
            "CUresult cuFuncSetCacheConfig(CUfunction hfunc, CUfunc_cache config)\n\n"
@@ -6153,14 +6153,14 @@ static const cb_safe_function safe_cuFuncGetModule = {
     .function = &cb_function_cuFuncGetModule,
     .signature.name = "cuFuncGetModule", .signature.parameters = "hfunc",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncGetModule,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuFuncGetModule,
     .products = (const cb_product[]){
         {&owners_of_CUmodule, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUfunction, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuFuncGetModule($module, /, hfunc)\n"
            "--\n\n"
            "CUresult cuFuncGetModule(CUmodule *hmod, CUfunction hfunc)\n\n"
@@ -6180,7 +6180,7 @@ static const cb_safe_function safe_cuFuncGetName = {
     .function = &cb_function_cuFuncGetName,
     .signature.name = "cuFuncGetName", .signature.parameters = "hfunc",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncGetName,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuFuncGetName,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hfunc */
     },
@@ -6191,7 +6191,7 @@ static const cb_safe_function safe_cuFuncGetName = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuFuncGetName($module, /, hfunc)\n"
            "--\n\n"
            "CUresult cuFuncGetName(const char **name, CUfunction hfunc)\n\n"
@@ -6207,9 +6207,9 @@ static const cb_safe_function safe_cuFuncGetParamInfo = {
     .function = &cb_function_cuFuncGetParamInfo,
     .signature.name = "cuFuncGetParamInfo", .signature.parameters = "func paramIndex",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncGetParamInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuFuncGetParamInfo,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuFuncGetParamInfo($module, /, func, paramIndex)\n"
            "--\n\n"
            "CUresult cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOffset, size_t *paramSize)\n\n"
@@ -6227,9 +6227,9 @@ static const cb_safe_function safe_cuFuncIsLoaded = {
     .function = &cb_function_cuFuncIsLoaded,
     .signature.name = "cuFuncIsLoaded", .signature.parameters = "function",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncIsLoaded,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuFuncIsLoaded,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuFuncIsLoaded($module, /, function)\n"
            "--\n\n"
            "CUresult cuFuncIsLoaded(CUfunctionLoadingState *state, CUfunction function)\n\n"
@@ -6245,9 +6245,9 @@ static const cb_safe_function safe_cuFuncLoad = {
     .function = &cb_function_cuFuncLoad,
     .signature.name = "cuFuncLoad", .signature.parameters = "function",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncLoad,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuFuncLoad,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuFuncLoad($module, /, function)\n"
            "--\n\n"
            "CUresult cuFuncLoad(CUfunction function)\n\n"
@@ -6266,7 +6266,7 @@ static const cb_safe_function safe_cuLaunchKernel = {
     .function = &cb_function_cuLaunchKernel,
     .signature.name = "cuLaunchKernel", .signature.parameters = "f gridDimX gridDimY gridDimZ blockDimX blockDimY blockDimZ sharedMemBytes hStream kernelParams extra",
     .signature.parameter_count = 11, .signature.required = 10, .positional = 11,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLaunchKernel,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuLaunchKernel,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* f */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* gridDimX */
@@ -6282,7 +6282,7 @@ static const cb_safe_function safe_cuLaunchKernel = {
     },
     .argument_count = 11,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuLaunchKernel($module, /, f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, kernelParams, extra=None)\n"
            "--\n\n"
            "CUresult cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDimY, unsigned int gridDimZ, unsigned int blockDimX, unsigned int blockDimY, unsigned int blockDimZ, unsigned int sharedMemBytes, CUstream hStream, void **kernelParams, void **extra)\n\n"
@@ -6311,7 +6311,7 @@ static const cb_safe_function safe_cuLaunchKernelEx = {
     .function = &cb_function_cuLaunchKernelEx,
     .signature.name = "cuLaunchKernelEx", .signature.parameters = "config f kernelParams extra",
     .signature.parameter_count = 4, .signature.required = 3, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLaunchKernelEx,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuLaunchKernelEx,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* config */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* f */
@@ -6320,7 +6320,7 @@ static const cb_safe_function safe_cuLaunchKernelEx = {
     },
     .argument_count = 4,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuLaunchKernelEx($module, /, config, f, kernelParams, extra=None)\n"
            "--\n\n"
            "CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams, void **extra)\n\n"
@@ -6338,9 +6338,9 @@ static const cb_safe_function safe_cuLaunchCooperativeKernel = {
     .function = &cb_function_cuLaunchCooperativeKernel,
     .signature.name = "cuLaunchCooperativeKernel", .signature.parameters = "f gridDimX gridDimY gridDimZ blockDimX blockDimY blockDimZ sharedMemBytes hStream kernelParams",
     .signature.parameter_count = 10, .signature.required = 10, .positional = 10,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLaunchCooperativeKernel,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuLaunchCooperativeKernel,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuLaunchCooperativeKernel($module, /, f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, kernelParams)\n"
            "--\n\n"
            "CUresult cuLaunchCooperativeKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDimY, unsigned int gridDimZ, unsigned int blockDimX, unsigned int blockDimY, unsigned int blockDimZ, unsigned int sharedMemBytes, CUstream hStream, void **kernelParams)\n\n"
@@ -6368,7 +6368,7 @@ static const cb_safe_function safe_cuLaunchCooperativeKernelMultiDevice = {
     .function = &cb_function_cuLaunchCooperativeKernelMultiDevice,
     .signature.name = "cuLaunchCooperativeKernelMultiDevice", .signature.parameters = "launchParamsList flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLaunchCooperativeKernelMultiDevice,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuLaunchCooperativeKernelMultiDevice,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, 1, false, NULL}, /* launchParamsList */
         {CB_FROM_LENGTH, 0, CB_NONE, CB_NONE, false, NULL}, /* numDevices */
@@ -6376,7 +6376,7 @@ static const cb_safe_function safe_cuLaunchCooperativeKernelMultiDevice = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuLaunchCooperativeKernelMultiDevice($module, /, launchParamsList, flags)\n"
            "--\n\n"
            "CUresult cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS *launchParamsList, unsigned int numDevices, unsigned int flags)\n\n"
@@ -6396,7 +6396,7 @@ static const cb_safe_function safe_cuLaunchHostFunc = {
     .function = &cb_function_cuLaunchHostFunc,
     .signature.name = "cuLaunchHostFunc", .signature.parameters = "hStream fn userData",
     .signature.parameter_count = 3, .signature.required = 2, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLaunchHostFunc,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuLaunchHostFunc,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hStream */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* fn */
@@ -6404,7 +6404,7 @@ static const cb_safe_function safe_cuLaunchHostFunc = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuLaunchHostFunc($module, /, hStream, fn, userData=None)\n"
            "--\n\n"
            "CUresult cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData)\n\n"
@@ -6421,9 +6421,9 @@ static const cb_safe_function safe_cuFuncSetBlockShape = {
     .function = &cb_function_cuFuncSetBlockShape,
     .signature.name = "cuFuncSetBlockShape", .signature.parameters = "hfunc x y z",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncSetBlockShape,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuFuncSetBlockShape,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuFuncSetBlockShape($module, /, hfunc, x, y, z)\n"
            "--\n\n"
            "CUresult cuFuncSetBlockShape(CUfunction hfunc, int x, int y, int z)\n\n"
@@ -6441,9 +6441,9 @@ static const cb_safe_function safe_cuFuncSetSharedSize = {
     .function = &cb_function_cuFuncSetSharedSize,
     .signature.name = "cuFuncSetSharedSize", .signature.parameters = "hfunc numbytes|bytes",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncSetSharedSize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuFuncSetSharedSize,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuFuncSetSharedSize($module, /, hfunc, numbytes)\n"
            "--\n\n"
            "CUresult cuFuncSetSharedSize(CUfunction hfunc, unsigned int bytes)\n\n"
@@ -6459,9 +6459,9 @@ static const cb_safe_function safe_cuParamSetSize = {
     .function = &cb_function_cuParamSetSize,
     .signature.name = "cuParamSetSize", .signature.parameters = "hfunc numbytes",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuParamSetSize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuParamSetSize,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuParamSetSize($module, /, hfunc, numbytes)\n"
            "--\n\n"
            "CUresult cuParamSetSize(CUfunction hfunc, unsigned int numbytes)\n\n"
@@ -6477,9 +6477,9 @@ static const cb_safe_function safe_cuParamSeti = {
     .function = &cb_function_cuParamSeti,
     .signature.name = "cuParamSeti", .signature.parameters = "hfunc offset value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuParamSeti,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuParamSeti,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuParamSeti($module, /, hfunc, offset, value)\n"
            "--\n\n"
            "CUresult cuParamSeti(CUfunction hfunc, int offset, unsigned int value)\n\n"
@@ -6496,9 +6496,9 @@ static const cb_safe_function safe_cuParamSetf = {
     .function = &cb_function_cuParamSetf,
     .signature.name = "cuParamSetf", .signature.parameters = "hfunc offset value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuParamSetf,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuParamSetf,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuParamSetf($module, /, hfunc, offset, value)\n"
            "--\n\n"
            "CUresult cuParamSetf(CUfunction hfunc, int offset, float value)\n\n"
@@ -6519,7 +6519,7 @@ static const cb_safe_function safe_cuParamSetv = {
     .function = &cb_function_cuParamSetv,
     .signature.name = "cuParamSetv", .signature.parameters = "hfunc offset ptr numbytes",
     .signature.parameter_count = 4, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuParamSetv,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuParamSetv,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hfunc */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* offset */
@@ -6528,7 +6528,7 @@ static const cb_safe_function safe_cuParamSetv = {
     },
     .argument_count = 4,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuParamSetv($module, /, hfunc, offset, ptr, *, numbytes=None)\n"
            "--\n\n"
            "CUresult cuParamSetv(CUfunction hfunc, int offset, void *ptr, unsigned int numbytes)\n\n"
@@ -6546,9 +6546,9 @@ static const cb_safe_function safe_cuLaunch = {
     .function = &cb_function_cuLaunch,
     .signature.name = "cuLaunch", .signature.parameters = "f",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLaunch,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuLaunch,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuLaunch($module, /, f)\n"
            "--\n\n"
            "CUresult cuLaunch(CUfunction f)\n\n"
@@ -6563,9 +6563,9 @@ static const cb_safe_function safe_cuLaunchGrid = {
     .function = &cb_function_cuLaunchGrid,
     .signature.name = "cuLaunchGrid", .signature.parameters = "f grid_width grid_height",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLaunchGrid,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuLaunchGrid,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuLaunchGrid($module, /, f, grid_width, grid_height)\n"
            "--\n\n"
            "CUresult cuLaunchGrid(CUfunction f, int grid_width, int grid_height)\n\n"
@@ -6582,9 +6582,9 @@ static const cb_safe_function safe_cuLaunchGridAsync = {
     .function = &cb_function_cuLaunchGridAsync,
     .signature.name = "cuLaunchGridAsync", .signature.parameters = "f grid_width grid_height hStream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLaunchGridAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuLaunchGridAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuLaunchGridAsync($module, /, f, grid_width, grid_height, hStream)\n"
            "--\n\n"
            "CUresult cuLaunchGridAsync(CUfunction f, int grid_width, int grid_height, CUstream hStream)\n\n"
@@ -6602,9 +6602,9 @@ static const cb_safe_function safe_cuParamSetTexRef = {
     .function = &cb_function_cuParamSetTexRef,
     .signature.name = "cuParamSetTexRef", .signature.parameters = "hfunc texunit hTexRef",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuParamSetTexRef,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuParamSetTexRef,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuParamSetTexRef($module, /, hfunc, texunit, hTexRef)\n"
            "--\n\n"
            "CUresult cuParamSetTexRef(CUfunction hfunc, int texunit, CUtexref hTexRef)\n\n"
@@ -6621,9 +6621,9 @@ static const cb_safe_function safe_cuFuncSetSharedMemConfig = {
     .function = &cb_function_cuFuncSetSharedMemConfig,
     .signature.name = "cuFuncSetSharedMemConfig", .signature.parameters = "hfunc config",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncSetSharedMemConfig,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuFuncSetSharedMemConfig,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuFuncSetSharedMemConfig($module, /, hfunc, config)\n"
            "--\n\n"
            "CUresult cuFuncSetSharedMemConfig(CUfunction hfunc, CUsharedconfig config)\n\n"
@@ -6639,14 +6639,14 @@ static const cb_safe_function safe_cuGraphCreate = {
     .function = &cb_function_cuGraphCreate,
     .signature.name = "cuGraphCreate", .signature.parameters = "flags",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphCreate,
     .products = (const cb_product[]){
         {&owners_of_CUgraph, &destroyer_cuGraphDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphCreate($module, /, flags)\n"
            "--\n\n"
            "CUresult cuGraphCreate(CUgraph *phGraph, unsigned int flags)\n\n"
@@ -6666,7 +6666,7 @@ static const cb_safe_function safe_cuGraphAddKernelNode = {
     .function = &cb_function_cuGraphAddKernelNode,
     .signature.name = "cuGraphAddKernelNode", .signature.parameters = "hGraph dependencies nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddKernelNode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphAddKernelNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* dependencies */
@@ -6681,7 +6681,7 @@ static const cb_safe_function safe_cuGraphAddKernelNode = {
     .product_count = 1,
     .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphAddKernelNode($module, /, hGraph, dependencies, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphAddKernelNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_KERNEL_NODE_PARAMS *nodeParams)\n\n"
@@ -6699,9 +6699,9 @@ static const cb_safe_function safe_cuGraphKernelNodeGetParams = {
     .function = &cb_function_cuGraphKernelNodeGetParams,
     .signature.name = "cuGraphKernelNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphKernelNodeGetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphKernelNodeGetParams,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphKernelNodeGetParams($module, /, hNode)\n"
            "--\n\n"
            "CUresult cuGraphKernelNodeGetParams(CUgraphNode hNode, CUDA_KERNEL_NODE_PARAMS *nodeParams)\n\n"
@@ -6717,10 +6717,10 @@ static const cb_safe_function safe_cuGraphKernelNodeSetParams = {
     .function = &cb_function_cuGraphKernelNodeSetParams,
     .signature.name = "cuGraphKernelNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphKernelNodeSetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphKernelNodeSetParams,
     .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphKernelNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphKernelNodeSetParams(CUgraphNode hNode, const CUDA_KERNEL_NODE_PARAMS *nodeParams)\n\n"
@@ -6740,7 +6740,7 @@ static const cb_safe_function safe_cuGraphAddMemcpyNode = {
     .function = &cb_function_cuGraphAddMemcpyNode,
     .signature.name = "cuGraphAddMemcpyNode", .signature.parameters = "hGraph dependencies copyParams ctx",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddMemcpyNode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphAddMemcpyNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* dependencies */
@@ -6756,7 +6756,7 @@ static const cb_safe_function safe_cuGraphAddMemcpyNode = {
     .product_count = 1,
     .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphAddMemcpyNode($module, /, hGraph, dependencies, copyParams, ctx)\n"
            "--\n\n"
            "CUresult cuGraphAddMemcpyNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_MEMCPY3D *copyParams, CUcontext ctx)\n\n"
@@ -6775,9 +6775,9 @@ static const cb_safe_function safe_cuGraphMemcpyNodeGetParams = {
     .function = &cb_function_cuGraphMemcpyNodeGetParams,
     .signature.name = "cuGraphMemcpyNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphMemcpyNodeGetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphMemcpyNodeGetParams,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphMemcpyNodeGetParams($module, /, hNode)\n"
            "--\n\n"
            "CUresult cuGraphMemcpyNodeGetParams(CUgraphNode hNode, CUDA_MEMCPY3D *nodeParams)\n\n"
@@ -6793,10 +6793,10 @@ static const cb_safe_function safe_cuGraphMemcpyNodeSetParams = {
     .function = &cb_function_cuGraphMemcpyNodeSetParams,
     .signature.name = "cuGraphMemcpyNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphMemcpyNodeSetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphMemcpyNodeSetParams,
     .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphMemcpyNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphMemcpyNodeSetParams(CUgraphNode hNode, const CUDA_MEMCPY3D *nodeParams)\n\n"
@@ -6816,7 +6816,7 @@ static const cb_safe_function safe_cuGraphAddMemsetNode = {
     .function = &cb_function_cuGraphAddMemsetNode,
     .signature.name = "cuGraphAddMemsetNode", .signature.parameters = "hGraph dependencies memsetParams ctx",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddMemsetNode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphAddMemsetNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* dependencies */
@@ -6832,7 +6832,7 @@ static const cb_safe_function safe_cuGraphAddMemsetNode = {
     .product_count = 1,
     .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphAddMemsetNode($module, /, hGraph, dependencies, memsetParams, ctx)\n"
            "--\n\n"
            "CUresult cuGraphAddMemsetNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx)\n\n"
@@ -6851,9 +6851,9 @@ static const cb_safe_function safe_cuGraphMemsetNodeGetParams = {
     .function = &cb_function_cuGraphMemsetNodeGetParams,
     .signature.name = "cuGraphMemsetNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphMemsetNodeGetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphMemsetNodeGetParams,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphMemsetNodeGetParams($module, /, hNode)\n"
            "--\n\n"
            "CUresult cuGraphMemsetNodeGetParams(CUgraphNode hNode, CUDA_MEMSET_NODE_PARAMS *nodeParams)\n\n"
@@ -6869,10 +6869,10 @@ static const cb_safe_function safe_cuGraphMemsetNodeSetParams = {
     .function = &cb_function_cuGraphMemsetNodeSetParams,
     .signature.name = "cuGraphMemsetNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphMemsetNodeSetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphMemsetNodeSetParams,
     .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphMemsetNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphMemsetNodeSetParams(CUgraphNode hNode, const CUDA_MEMSET_NODE_PARAMS *nodeParams)\n\n"
@@ -6892,7 +6892,7 @@ static const cb_safe_function safe_cuGraphAddHostNode = {
     .function = &cb_function_cuGraphAddHostNode,
     .signature.name = "cuGraphAddHostNode", .signature.parameters = "hGraph dependencies nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddHostNode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphAddHostNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* dependencies */
@@ -6907,7 +6907,7 @@ static const cb_safe_function safe_cuGraphAddHostNode = {
     .product_count = 1,
     .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphAddHostNode($module, /, hGraph, dependencies, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphAddHostNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_HOST_NODE_PARAMS *nodeParams)\n\n"
@@ -6925,9 +6925,9 @@ static const cb_safe_function safe_cuGraphHostNodeGetParams = {
     .function = &cb_function_cuGraphHostNodeGetParams,
     .signature.name = "cuGraphHostNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphHostNodeGetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphHostNodeGetParams,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphHostNodeGetParams($module, /, hNode)\n"
            "--\n\n"
            "CUresult cuGraphHostNodeGetParams(CUgraphNode hNode, CUDA_HOST_NODE_PARAMS *nodeParams)\n\n"
@@ -6943,10 +6943,10 @@ static const cb_safe_function safe_cuGraphHostNodeSetParams = {
     .function = &cb_function_cuGraphHostNodeSetParams,
     .signature.name = "cuGraphHostNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphHostNodeSetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphHostNodeSetParams,
     .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphHostNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphHostNodeSetParams(CUgraphNode hNode, const CUDA_HOST_NODE_PARAMS *nodeParams)\n\n"
@@ -6966,7 +6966,7 @@ static const cb_safe_function safe_cuGraphAddChildGraphNode = {
     .function = &cb_function_cuGraphAddChildGraphNode,
     .signature.name = "cuGraphAddChildGraphNode", .signature.parameters = "hGraph dependencies childGraph",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddChildGraphNode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphAddChildGraphNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* dependencies */
@@ -6981,7 +6981,7 @@ static const cb_safe_function safe_cuGraphAddChildGraphNode = {
     .product_count = 1,
     .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphAddChildGraphNode($module, /, hGraph, dependencies, childGraph)\n"
            "--\n\n"
            "CUresult cuGraphAddChildGraphNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, CUgraph childGraph)\n\n"
@@ -6999,14 +6999,14 @@ static const cb_safe_function safe_cuGraphChildGraphNodeGetGraph = {
     .function = &cb_function_cuGraphChildGraphNodeGetGraph,
     .signature.name = "cuGraphChildGraphNodeGetGraph", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphChildGraphNodeGetGraph,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphChildGraphNodeGetGraph,
     .products = (const cb_product[]){
         {&owners_of_CUgraph, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphChildGraphNodeGetGraph($module, /, hNode)\n"
            "--\n\n"
            "CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode hNode, CUgraph *phGraph)\n\n"
@@ -7026,7 +7026,7 @@ static const cb_safe_function safe_cuGraphAddEmptyNode = {
     .function = &cb_function_cuGraphAddEmptyNode,
     .signature.name = "cuGraphAddEmptyNode", .signature.parameters = "hGraph dependencies",
     .signature.parameter_count = 2, .signature.required = 1, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddEmptyNode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphAddEmptyNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* dependencies */
@@ -7040,7 +7040,7 @@ static const cb_safe_function safe_cuGraphAddEmptyNode = {
     .product_count = 1,
     .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphAddEmptyNode($module, /, hGraph, dependencies=None)\n"
            "--\n\n"
            "CUresult cuGraphAddEmptyNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies)\n\n"
@@ -7061,7 +7061,7 @@ static const cb_safe_function safe_cuGraphAddEventRecordNode = {
     .function = &cb_function_cuGraphAddEventRecordNode,
     .signature.name = "cuGraphAddEventRecordNode", .signature.parameters = "hGraph dependencies event",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddEventRecordNode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphAddEventRecordNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* dependencies */
@@ -7076,7 +7076,7 @@ static const cb_safe_function safe_cuGraphAddEventRecordNode = {
     .product_count = 1,
     .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphAddEventRecordNode($module, /, hGraph, dependencies, event)\n"
            "--\n\n"
            "CUresult cuGraphAddEventRecordNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, CUevent event)\n\n"
@@ -7094,14 +7094,14 @@ static const cb_safe_function safe_cuGraphEventRecordNodeGetEvent = {
     .function = &cb_function_cuGraphEventRecordNodeGetEvent,
     .signature.name = "cuGraphEventRecordNodeGetEvent", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphEventRecordNodeGetEvent,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphEventRecordNodeGetEvent,
     .products = (const cb_product[]){
         {&owners_of_CUevent, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphEventRecordNodeGetEvent($module, /, hNode)\n"
            "--\n\n"
            "CUresult cuGraphEventRecordNodeGetEvent(CUgraphNode hNode, CUevent *event_out)\n\n"
@@ -7117,10 +7117,10 @@ static const cb_safe_function safe_cuGraphEventRecordNodeSetEvent = {
     .function = &cb_function_cuGraphEventRecordNodeSetEvent,
     .signature.name = "cuGraphEventRecordNodeSetEvent", .signature.parameters = "hNode event",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphEventRecordNodeSetEvent,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphEventRecordNodeSetEvent,
     .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphEventRecordNodeSetEvent($module, /, hNode, event)\n"
            "--\n\n"
            "CUresult cuGraphEventRecordNodeSetEvent(CUgraphNode hNode, CUevent event)\n\n"
@@ -7140,7 +7140,7 @@ static const cb_safe_function safe_cuGraphAddEventWaitNode = {
     .function = &cb_function_cuGraphAddEventWaitNode,
     .signature.name = "cuGraphAddEventWaitNode", .signature.parameters = "hGraph dependencies event",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddEventWaitNode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphAddEventWaitNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* dependencies */
@@ -7155,7 +7155,7 @@ static const cb_safe_function safe_cuGraphAddEventWaitNode = {
     .product_count = 1,
     .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphAddEventWaitNode($module, /, hGraph, dependencies, event)\n"
            "--\n\n"
            "CUresult cuGraphAddEventWaitNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, CUevent event)\n\n"
@@ -7173,14 +7173,14 @@ static const cb_safe_function safe_cuGraphEventWaitNodeGetEvent = {
     .function = &cb_function_cuGraphEventWaitNodeGetEvent,
     .signature.name = "cuGraphEventWaitNodeGetEvent", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphEventWaitNodeGetEvent,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphEventWaitNodeGetEvent,
     .products = (const cb_product[]){
         {&owners_of_CUevent, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphEventWaitNodeGetEvent($module, /, hNode)\n"
            "--\n\n"
            "CUresult cuGraphEventWaitNodeGetEvent(CUgraphNode hNode, CUevent *event_out)\n\n"
@@ -7196,10 +7196,10 @@ static const cb_safe_function safe_cuGraphEventWaitNodeSetEvent = {
     .function = &cb_function_cuGraphEventWaitNodeSetEvent,
     .signature.name = "cuGraphEventWaitNodeSetEvent", .signature.parameters = "hNode event",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphEventWaitNodeSetEvent,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphEventWaitNodeSetEvent,
     .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphEventWaitNodeSetEvent($module, /, hNode, event)\n"
            "--\n\n"
            "CUresult cuGraphEventWaitNodeSetEvent(CUgraphNode hNode, CUevent event)\n\n"
@@ -7219,7 +7219,7 @@ static const cb_safe_function safe_cuGraphAddExternalSemaphoresSignalNode = {
     .function = &cb_function_cuGraphAddExternalSemaphoresSignalNode,
     .signature.name = "cuGraphAddExternalSemaphoresSignalNode", .signature.parameters = "hGraph dependencies nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddExternalSemaphoresSignalNode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphAddExternalSemaphoresSignalNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* dependencies */
@@ -7234,7 +7234,7 @@ static const cb_safe_function safe_cuGraphAddExternalSemaphoresSignalNode = {
     .product_count = 1,
     .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphAddExternalSemaphoresSignalNode($module, /, hGraph, dependencies, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphAddExternalSemaphoresSignalNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)\n\n"
@@ -7252,9 +7252,9 @@ static const cb_safe_function safe_cuGraphExternalSemaphoresSignalNodeGetParams 
     .function = &cb_function_cuGraphExternalSemaphoresSignalNodeGetParams,
     .signature.name = "cuGraphExternalSemaphoresSignalNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExternalSemaphoresSignalNodeGetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphExternalSemaphoresSignalNodeGetParams,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphExternalSemaphoresSignalNodeGetParams($module, /, hNode)\n"
            "--\n\n"
            "CUresult cuGraphExternalSemaphoresSignalNodeGetParams(CUgraphNode hNode, CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *params_out)\n\n"
@@ -7270,10 +7270,10 @@ static const cb_safe_function safe_cuGraphExternalSemaphoresSignalNodeSetParams 
     .function = &cb_function_cuGraphExternalSemaphoresSignalNodeSetParams,
     .signature.name = "cuGraphExternalSemaphoresSignalNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExternalSemaphoresSignalNodeSetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphExternalSemaphoresSignalNodeSetParams,
     .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphExternalSemaphoresSignalNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphExternalSemaphoresSignalNodeSetParams(CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)\n\n"
@@ -7293,7 +7293,7 @@ static const cb_safe_function safe_cuGraphAddExternalSemaphoresWaitNode = {
     .function = &cb_function_cuGraphAddExternalSemaphoresWaitNode,
     .signature.name = "cuGraphAddExternalSemaphoresWaitNode", .signature.parameters = "hGraph dependencies nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddExternalSemaphoresWaitNode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphAddExternalSemaphoresWaitNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* dependencies */
@@ -7308,7 +7308,7 @@ static const cb_safe_function safe_cuGraphAddExternalSemaphoresWaitNode = {
     .product_count = 1,
     .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphAddExternalSemaphoresWaitNode($module, /, hGraph, dependencies, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphAddExternalSemaphoresWaitNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)\n\n"
@@ -7326,9 +7326,9 @@ static const cb_safe_function safe_cuGraphExternalSemaphoresWaitNodeGetParams = 
     .function = &cb_function_cuGraphExternalSemaphoresWaitNodeGetParams,
     .signature.name = "cuGraphExternalSemaphoresWaitNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExternalSemaphoresWaitNodeGetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphExternalSemaphoresWaitNodeGetParams,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphExternalSemaphoresWaitNodeGetParams($module, /, hNode)\n"
            "--\n\n"
            "CUresult cuGraphExternalSemaphoresWaitNodeGetParams(CUgraphNode hNode, CUDA_EXT_SEM_WAIT_NODE_PARAMS *params_out)\n\n"
@@ -7344,10 +7344,10 @@ static const cb_safe_function safe_cuGraphExternalSemaphoresWaitNodeSetParams = 
     .function = &cb_function_cuGraphExternalSemaphoresWaitNodeSetParams,
     .signature.name = "cuGraphExternalSemaphoresWaitNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExternalSemaphoresWaitNodeSetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphExternalSemaphoresWaitNodeSetParams,
     .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphExternalSemaphoresWaitNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphExternalSemaphoresWaitNodeSetParams(CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)\n\n"
@@ -7367,7 +7367,7 @@ static const cb_safe_function safe_cuGraphAddBatchMemOpNode = {
     .function = &cb_function_cuGraphAddBatchMemOpNode,
     .signature.name = "cuGraphAddBatchMemOpNode", .signature.parameters = "hGraph dependencies nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddBatchMemOpNode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphAddBatchMemOpNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* dependencies */
@@ -7382,7 +7382,7 @@ static const cb_safe_function safe_cuGraphAddBatchMemOpNode = {
     .product_count = 1,
     .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphAddBatchMemOpNode($module, /, hGraph, dependencies, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphAddBatchMemOpNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)\n\n"
@@ -7400,9 +7400,9 @@ static const cb_safe_function safe_cuGraphBatchMemOpNodeGetParams = {
     .function = &cb_function_cuGraphBatchMemOpNodeGetParams,
     .signature.name = "cuGraphBatchMemOpNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphBatchMemOpNodeGetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphBatchMemOpNodeGetParams,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphBatchMemOpNodeGetParams($module, /, hNode)\n"
            "--\n\n"
            "CUresult cuGraphBatchMemOpNodeGetParams(CUgraphNode hNode, CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams_out)\n\n"
@@ -7418,10 +7418,10 @@ static const cb_safe_function safe_cuGraphBatchMemOpNodeSetParams = {
     .function = &cb_function_cuGraphBatchMemOpNodeSetParams,
     .signature.name = "cuGraphBatchMemOpNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphBatchMemOpNodeSetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphBatchMemOpNodeSetParams,
     .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphBatchMemOpNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphBatchMemOpNodeSetParams(CUgraphNode hNode, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)\n\n"
@@ -7437,10 +7437,10 @@ static const cb_safe_function safe_cuGraphExecBatchMemOpNodeSetParams = {
     .function = &cb_function_cuGraphExecBatchMemOpNodeSetParams,
     .signature.name = "cuGraphExecBatchMemOpNodeSetParams", .signature.parameters = "hGraphExec hNode nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecBatchMemOpNodeSetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphExecBatchMemOpNodeSetParams,
     .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphExecBatchMemOpNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphExecBatchMemOpNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)\n\n"
@@ -7461,7 +7461,7 @@ static const cb_safe_function safe_cuGraphAddMemAllocNode = {
     .function = &cb_function_cuGraphAddMemAllocNode,
     .signature.name = "cuGraphAddMemAllocNode", .signature.parameters = "hGraph dependencies nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddMemAllocNode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphAddMemAllocNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* dependencies */
@@ -7476,7 +7476,7 @@ static const cb_safe_function safe_cuGraphAddMemAllocNode = {
     .product_count = 1,
     .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphAddMemAllocNode($module, /, hGraph, dependencies, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphAddMemAllocNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, CUDA_MEM_ALLOC_NODE_PARAMS *nodeParams)\n\n"
@@ -7494,9 +7494,9 @@ static const cb_safe_function safe_cuGraphMemAllocNodeGetParams = {
     .function = &cb_function_cuGraphMemAllocNodeGetParams,
     .signature.name = "cuGraphMemAllocNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphMemAllocNodeGetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphMemAllocNodeGetParams,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphMemAllocNodeGetParams($module, /, hNode)\n"
            "--\n\n"
            "CUresult cuGraphMemAllocNodeGetParams(CUgraphNode hNode, CUDA_MEM_ALLOC_NODE_PARAMS *params_out)\n\n"
@@ -7516,7 +7516,7 @@ static const cb_safe_function safe_cuGraphAddMemFreeNode = {
     .function = &cb_function_cuGraphAddMemFreeNode,
     .signature.name = "cuGraphAddMemFreeNode", .signature.parameters = "hGraph dependencies dptr",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddMemFreeNode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphAddMemFreeNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* dependencies */
@@ -7531,7 +7531,7 @@ static const cb_safe_function safe_cuGraphAddMemFreeNode = {
     .product_count = 1,
     .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphAddMemFreeNode($module, /, hGraph, dependencies, dptr)\n"
            "--\n\n"
            "CUresult cuGraphAddMemFreeNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, CUdeviceptr dptr)\n\n"
@@ -7549,14 +7549,14 @@ static const cb_safe_function safe_cuGraphMemFreeNodeGetParams = {
     .function = &cb_function_cuGraphMemFreeNodeGetParams,
     .signature.name = "cuGraphMemFreeNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphMemFreeNodeGetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphMemFreeNodeGetParams,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphMemFreeNodeGetParams($module, /, hNode)\n"
            "--\n\n"
            "CUresult cuGraphMemFreeNodeGetParams(CUgraphNode hNode, CUdeviceptr *dptr_out)\n\n"
@@ -7572,9 +7572,9 @@ static const cb_safe_function safe_cuDeviceGraphMemTrim = {
     .function = &cb_function_cuDeviceGraphMemTrim,
     .signature.name = "cuDeviceGraphMemTrim", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGraphMemTrim,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDeviceGraphMemTrim,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDeviceGraphMemTrim($module, /, device)\n"
            "--\n\n"
            "CUresult cuDeviceGraphMemTrim(CUdevice device)\n\n"
@@ -7589,9 +7589,9 @@ static const cb_safe_function safe_cuDeviceGetGraphMemAttribute = {
     .function = &cb_function_cuDeviceGetGraphMemAttribute,
     .signature.name = "cuDeviceGetGraphMemAttribute", .signature.parameters = "device attr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetGraphMemAttribute,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDeviceGetGraphMemAttribute,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDeviceGetGraphMemAttribute($module, /, device, attr)\n"
            "--\n\n"
            "CUresult cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr, void *value)\n\n"
@@ -7608,9 +7608,9 @@ static const cb_safe_function safe_cuDeviceSetGraphMemAttribute = {
     .function = &cb_function_cuDeviceSetGraphMemAttribute,
     .signature.name = "cuDeviceSetGraphMemAttribute", .signature.parameters = "device attr value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceSetGraphMemAttribute,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDeviceSetGraphMemAttribute,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDeviceSetGraphMemAttribute($module, /, device, attr, value)\n"
            "--\n\n"
            "CUresult cuDeviceSetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr, void *value)\n\n"
@@ -7627,14 +7627,14 @@ static const cb_safe_function safe_cuGraphClone = {
     .function = &cb_function_cuGraphClone,
     .signature.name = "cuGraphClone", .signature.parameters = "originalGraph",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphClone,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphClone,
     .products = (const cb_product[]){
         {&owners_of_CUgraph, &destroyer_cuGraphDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = 0, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphClone($module, /, originalGraph)\n"
            "--\n\n"
            "CUresult cuGraphClone(CUgraph *phGraphClone, CUgraph originalGraph)\n\n"
@@ -7650,14 +7650,14 @@ static const cb_safe_function safe_cuGraphNodeFindInClone = {
     .function = &cb_function_cuGraphNodeFindInClone,
     .signature.name = "cuGraphNodeFindInClone", .signature.parameters = "hOriginalNode hClonedGraph",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeFindInClone,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphNodeFindInClone,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 1, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphNodeFindInClone($module, /, hOriginalNode, hClonedGraph)\n"
            "--\n\n"
            "CUresult cuGraphNodeFindInClone(CUgraphNode *phNode, CUgraphNode hOriginalNode, CUgraph hClonedGraph)\n\n"
@@ -7674,9 +7674,9 @@ static const cb_safe_function safe_cuGraphNodeGetType = {
     .function = &cb_function_cuGraphNodeGetType,
     .signature.name = "cuGraphNodeGetType", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeGetType,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphNodeGetType,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphNodeGetType($module, /, hNode)\n"
            "--\n\n"
            "CUresult cuGraphNodeGetType(CUgraphNode hNode, CUgraphNodeType *type)\n\n"
@@ -7696,7 +7696,7 @@ static const cb_safe_function safe_cuGraphGetNodes = {
     .function = &cb_function_cuGraphGetNodes,
     .signature.name = "cuGraphGetNodes", .signature.parameters = "hGraph",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphGetNodes,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphGetNodes,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_TOTAL, 1, CB_NONE, CB_NONE, false, NULL}, /* numNodes */
@@ -7713,7 +7713,7 @@ static const cb_safe_function safe_cuGraphGetNodes = {
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphGetNodes($module, /, hGraph)\n"
            "--\n\n"
            "CUresult cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes)\n\n"
@@ -7733,7 +7733,7 @@ static const cb_safe_function safe_cuGraphGetRootNodes = {
     .function = &cb_function_cuGraphGetRootNodes,
     .signature.name = "cuGraphGetRootNodes", .signature.parameters = "hGraph",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphGetRootNodes,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphGetRootNodes,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_TOTAL, 1, CB_NONE, CB_NONE, false, NULL}, /* numRootNodes */
@@ -7750,7 +7750,7 @@ static const cb_safe_function safe_cuGraphGetRootNodes = {
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphGetRootNodes($module, /, hGraph)\n"
            "--\n\n"
            "CUresult cuGraphGetRootNodes(CUgraph hGraph, CUgraphNode *rootNodes, size_t *numRootNodes)\n\n"
@@ -7770,7 +7770,7 @@ static const cb_safe_function safe_cuGraphGetEdges = {
     .function = &cb_function_cuGraphGetEdges,
     .signature.name = "cuGraphGetEdges", .signature.parameters = "hGraph",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphGetEdges,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphGetEdges,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_TOTAL, 2, CB_NONE, CB_NONE, false, NULL}, /* numEdges */
@@ -7790,7 +7790,7 @@ static const cb_safe_function safe_cuGraphGetEdges = {
     },
     .product_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphGetEdges($module, /, hGraph)\n"
            "--\n\n"
            "CUresult cuGraphGetEdges(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to, size_t *numEdges)\n\n"
@@ -7811,7 +7811,7 @@ static const cb_safe_function safe_cuGraphGetEdges_v2 = {
     .function = &cb_function_cuGraphGetEdges_v2,
     .signature.name = "cuGraphGetEdges_v2", .signature.parameters = "hGraph",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphGetEdges_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphGetEdges_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_TOTAL, 3, CB_NONE, CB_NONE, false, NULL}, /* numEdges */
@@ -7832,7 +7832,7 @@ static const cb_safe_function safe_cuGraphGetEdges_v2 = {
     },
     .product_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphGetEdges_v2($module, /, hGraph)\n"
            "--\n\n"
            "CUresult cuGraphGetEdges_v2(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to, CUgraphEdgeData *edgeData, size_t *numEdges)\n\n"
@@ -7854,7 +7854,7 @@ static const cb_safe_function safe_cuGraphNodeGetDependencies = {
     .function = &cb_function_cuGraphNodeGetDependencies,
     .signature.name = "cuGraphNodeGetDependencies", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeGetDependencies,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphNodeGetDependencies,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hNode */
         {CB_FROM_TOTAL, 1, CB_NONE, CB_NONE, false, NULL}, /* numDependencies */
@@ -7871,7 +7871,7 @@ static const cb_safe_function safe_cuGraphNodeGetDependencies = {
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphNodeGetDependencies($module, /, hNode)\n"
            "--\n\n"
            "CUresult cuGraphNodeGetDependencies(CUgraphNode hNode, CUgraphNode *dependencies, size_t *numDependencies)\n\n"
@@ -7891,7 +7891,7 @@ static const cb_safe_function safe_cuGraphNodeGetDependencies_v2 = {
     .function = &cb_function_cuGraphNodeGetDependencies_v2,
     .signature.name = "cuGraphNodeGetDependencies_v2", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeGetDependencies_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphNodeGetDependencies_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hNode */
         {CB_FROM_TOTAL, 2, CB_NONE, CB_NONE, false, NULL}, /* numDependencies */
@@ -7909,7 +7909,7 @@ static const cb_safe_function safe_cuGraphNodeGetDependencies_v2 = {
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphNodeGetDependencies_v2($module, /, hNode)\n"
            "--\n\n"
            "CUresult cuGraphNodeGetDependencies_v2(CUgraphNode hNode, CUgraphNode *dependencies, CUgraphEdgeData *edgeData, size_t *numDependencies)\n\n"
@@ -7930,7 +7930,7 @@ static const cb_safe_function safe_cuGraphNodeGetDependentNodes = {
     .function = &cb_function_cuGraphNodeGetDependentNodes,
     .signature.name = "cuGraphNodeGetDependentNodes", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeGetDependentNodes,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphNodeGetDependentNodes,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hNode */
         {CB_FROM_TOTAL, 1, CB_NONE, CB_NONE, false, NULL}, /* numDependentNodes */
@@ -7947,7 +7947,7 @@ static const cb_safe_function safe_cuGraphNodeGetDependentNodes = {
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphNodeGetDependentNodes($module, /, hNode)\n"
            "--\n\n"
            "CUresult cuGraphNodeGetDependentNodes(CUgraphNode hNode, CUgraphNode *dependentNodes, size_t *numDependentNodes)\n\n"
@@ -7967,7 +7967,7 @@ static const cb_safe_function safe_cuGraphNodeGetDependentNodes_v2 = {
     .function = &cb_function_cuGraphNodeGetDependentNodes_v2,
     .signature.name = "cuGraphNodeGetDependentNodes_v2", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeGetDependentNodes_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphNodeGetDependentNodes_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hNode */
         {CB_FROM_TOTAL, 2, CB_NONE, CB_NONE, false, NULL}, /* numDependentNodes */
@@ -7985,7 +7985,7 @@ static const cb_safe_function safe_cuGraphNodeGetDependentNodes_v2 = {
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphNodeGetDependentNodes_v2($module, /, hNode)\n"
            "--\n\n"
            "CUresult cuGraphNodeGetDependentNodes_v2(CUgraphNode hNode, CUgraphNode *dependentNodes, CUgraphEdgeData *edgeData, size_t *numDependentNodes)\n\n"
@@ -8006,7 +8006,7 @@ static const cb_safe_function safe_cuGraphAddDependencies = {
     .function = &cb_function_cuGraphAddDependencies,
     .signature.name = "cuGraphAddDependencies", .signature.parameters = "hGraph from_ to",
     .signature.parameter_count = 3, .signature.required = 1, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddDependencies,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphAddDependencies,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 3, false, NULL}, /* from */
@@ -8015,7 +8015,7 @@ static const cb_safe_function safe_cuGraphAddDependencies = {
     },
     .argument_count = 4,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphAddDependencies($module, /, hGraph, from_=None, to=None)\n"
            "--\n\n"
            "CUresult cuGraphAddDependencies(CUgraph hGraph, const CUgraphNode *from, const CUgraphNode *to, size_t numDependencies)\n\n"
@@ -8036,7 +8036,7 @@ static const cb_safe_function safe_cuGraphAddDependencies_v2 = {
     .function = &cb_function_cuGraphAddDependencies_v2,
     .signature.name = "cuGraphAddDependencies_v2", .signature.parameters = "hGraph from_ to edgeData",
     .signature.parameter_count = 4, .signature.required = 1, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddDependencies_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphAddDependencies_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 4, false, NULL}, /* from */
@@ -8046,7 +8046,7 @@ static const cb_safe_function safe_cuGraphAddDependencies_v2 = {
     },
     .argument_count = 5,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphAddDependencies_v2($module, /, hGraph, from_=None, to=None, edgeData=None)\n"
            "--\n\n"
            "CUresult cuGraphAddDependencies_v2(CUgraph hGraph, const CUgraphNode *from, const CUgraphNode *to, const CUgraphEdgeData *edgeData, size_t numDependencies)\n\n"
@@ -8068,7 +8068,7 @@ static const cb_safe_function safe_cuGraphRemoveDependencies = {
     .function = &cb_function_cuGraphRemoveDependencies,
     .signature.name = "cuGraphRemoveDependencies", .signature.parameters = "hGraph from_ to",
     .signature.parameter_count = 3, .signature.required = 1, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphRemoveDependencies,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphRemoveDependencies,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 3, false, NULL}, /* from */
@@ -8077,7 +8077,7 @@ static const cb_safe_function safe_cuGraphRemoveDependencies = {
     },
     .argument_count = 4,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphRemoveDependencies($module, /, hGraph, from_=None, to=None)\n"
            "--\n\n"
            "CUresult cuGraphRemoveDependencies(CUgraph hGraph, const CUgraphNode *from, const CUgraphNode *to, size_t numDependencies)\n\n"
@@ -8098,7 +8098,7 @@ static const cb_safe_function safe_cuGraphRemoveDependencies_v2 = {
     .function = &cb_function_cuGraphRemoveDependencies_v2,
     .signature.name = "cuGraphRemoveDependencies_v2", .signature.parameters = "hGraph from_ to edgeData",
     .signature.parameter_count = 4, .signature.required = 1, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphRemoveDependencies_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphRemoveDependencies_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 4, false, NULL}, /* from */
@@ -8108,7 +8108,7 @@ static const cb_safe_function safe_cuGraphRemoveDependencies_v2 = {
     },
     .argument_count = 5,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphRemoveDependencies_v2($module, /, hGraph, from_=None, to=None, edgeData=None)\n"
            "--\n\n"
            "CUresult cuGraphRemoveDependencies_v2(CUgraph hGraph, const CUgraphNode *from, const CUgraphNode *to, const CUgraphEdgeData *edgeData, size_t numDependencies)\n\n"
@@ -8130,14 +8130,14 @@ static const cb_safe_function safe_cuGraphDestroyNode = {
     .function = &cb_function_cuGraphDestroyNode,
     .signature.name = "cuGraphDestroyNode", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphDestroyNode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphDestroyNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hNode */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuGraphDestroyNode,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphDestroyNode($module, /, hNode)\n"
            "--\n\n"
            "CUresult cuGraphDestroyNode(CUgraphNode hNode)\n\n"
@@ -8152,14 +8152,14 @@ static const cb_safe_function safe_cuGraphInstantiate = {
     .function = &cb_function_cuGraphInstantiate,
     .signature.name = "cuGraphInstantiate", .signature.parameters = "hGraph flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphInstantiate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphInstantiate,
     .products = (const cb_product[]){
         {&owners_of_CUgraphExec, &destroyer_cuGraphExecDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = 0, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphInstantiate($module, /, hGraph, flags)\n"
            "--\n\n"
            "CUresult cuGraphInstantiate(CUgraphExec *phGraphExec, CUgraph hGraph, unsigned long long flags)\n\n"
@@ -8176,14 +8176,14 @@ static const cb_safe_function safe_cuGraphInstantiateWithFlags = {
     .function = &cb_function_cuGraphInstantiateWithFlags,
     .signature.name = "cuGraphInstantiateWithFlags", .signature.parameters = "hGraph flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphInstantiateWithFlags,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphInstantiateWithFlags,
     .products = (const cb_product[]){
         {&owners_of_CUgraphExec, &destroyer_cuGraphExecDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = 0, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphInstantiateWithFlags($module, /, hGraph, flags)\n"
            "--\n\n"
            "CUresult cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph, unsigned long long flags)\n\n"
@@ -8200,14 +8200,14 @@ static const cb_safe_function safe_cuGraphInstantiateWithParams = {
     .function = &cb_function_cuGraphInstantiateWithParams,
     .signature.name = "cuGraphInstantiateWithParams", .signature.parameters = "hGraph instantiateParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphInstantiateWithParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphInstantiateWithParams,
     .products = (const cb_product[]){
         {&owners_of_CUgraphExec, &destroyer_cuGraphExecDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = 0, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphInstantiateWithParams($module, /, hGraph, instantiateParams)\n"
            "--\n\n"
            "CUresult cuGraphInstantiateWithParams(CUgraphExec *phGraphExec, CUgraph hGraph, CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams)\n\n"
@@ -8224,9 +8224,9 @@ static const cb_safe_function safe_cuGraphExecGetFlags = {
     .function = &cb_function_cuGraphExecGetFlags,
     .signature.name = "cuGraphExecGetFlags", .signature.parameters = "hGraphExec",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecGetFlags,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphExecGetFlags,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphExecGetFlags($module, /, hGraphExec)\n"
            "--\n\n"
            "CUresult cuGraphExecGetFlags(CUgraphExec hGraphExec, cuuint64_t *flags)\n\n"
@@ -8242,10 +8242,10 @@ static const cb_safe_function safe_cuGraphExecKernelNodeSetParams = {
     .function = &cb_function_cuGraphExecKernelNodeSetParams,
     .signature.name = "cuGraphExecKernelNodeSetParams", .signature.parameters = "hGraphExec hNode nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecKernelNodeSetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphExecKernelNodeSetParams,
     .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphExecKernelNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphExecKernelNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_KERNEL_NODE_PARAMS *nodeParams)\n\n"
@@ -8262,10 +8262,10 @@ static const cb_safe_function safe_cuGraphExecMemcpyNodeSetParams = {
     .function = &cb_function_cuGraphExecMemcpyNodeSetParams,
     .signature.name = "cuGraphExecMemcpyNodeSetParams", .signature.parameters = "hGraphExec hNode copyParams ctx",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecMemcpyNodeSetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphExecMemcpyNodeSetParams,
     .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphExecMemcpyNodeSetParams($module, /, hGraphExec, hNode, copyParams, ctx)\n"
            "--\n\n"
            "CUresult cuGraphExecMemcpyNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_MEMCPY3D *copyParams, CUcontext ctx)\n\n"
@@ -8283,10 +8283,10 @@ static const cb_safe_function safe_cuGraphExecMemsetNodeSetParams = {
     .function = &cb_function_cuGraphExecMemsetNodeSetParams,
     .signature.name = "cuGraphExecMemsetNodeSetParams", .signature.parameters = "hGraphExec hNode memsetParams ctx",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecMemsetNodeSetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphExecMemsetNodeSetParams,
     .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphExecMemsetNodeSetParams($module, /, hGraphExec, hNode, memsetParams, ctx)\n"
            "--\n\n"
            "CUresult cuGraphExecMemsetNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx)\n\n"
@@ -8304,10 +8304,10 @@ static const cb_safe_function safe_cuGraphExecHostNodeSetParams = {
     .function = &cb_function_cuGraphExecHostNodeSetParams,
     .signature.name = "cuGraphExecHostNodeSetParams", .signature.parameters = "hGraphExec hNode nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecHostNodeSetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphExecHostNodeSetParams,
     .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphExecHostNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphExecHostNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_HOST_NODE_PARAMS *nodeParams)\n\n"
@@ -8324,10 +8324,10 @@ static const cb_safe_function safe_cuGraphExecChildGraphNodeSetParams = {
     .function = &cb_function_cuGraphExecChildGraphNodeSetParams,
     .signature.name = "cuGraphExecChildGraphNodeSetParams", .signature.parameters = "hGraphExec hNode childGraph",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecChildGraphNodeSetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphExecChildGraphNodeSetParams,
     .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphExecChildGraphNodeSetParams($module, /, hGraphExec, hNode, childGraph)\n"
            "--\n\n"
            "CUresult cuGraphExecChildGraphNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, CUgraph childGraph)\n\n"
@@ -8344,10 +8344,10 @@ static const cb_safe_function safe_cuGraphExecEventRecordNodeSetEvent = {
     .function = &cb_function_cuGraphExecEventRecordNodeSetEvent,
     .signature.name = "cuGraphExecEventRecordNodeSetEvent", .signature.parameters = "hGraphExec hNode event",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecEventRecordNodeSetEvent,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphExecEventRecordNodeSetEvent,
     .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphExecEventRecordNodeSetEvent($module, /, hGraphExec, hNode, event)\n"
            "--\n\n"
            "CUresult cuGraphExecEventRecordNodeSetEvent(CUgraphExec hGraphExec, CUgraphNode hNode, CUevent event)\n\n"
@@ -8364,10 +8364,10 @@ static const cb_safe_function safe_cuGraphExecEventWaitNodeSetEvent = {
     .function = &cb_function_cuGraphExecEventWaitNodeSetEvent,
     .signature.name = "cuGraphExecEventWaitNodeSetEvent", .signature.parameters = "hGraphExec hNode event",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecEventWaitNodeSetEvent,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphExecEventWaitNodeSetEvent,
     .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphExecEventWaitNodeSetEvent($module, /, hGraphExec, hNode, event)\n"
            "--\n\n"
            "CUresult cuGraphExecEventWaitNodeSetEvent(CUgraphExec hGraphExec, CUgraphNode hNode, CUevent event)\n\n"
@@ -8384,10 +8384,10 @@ static const cb_safe_function safe_cuGraphExecExternalSemaphoresSignalNodeSetPar
     .function = &cb_function_cuGraphExecExternalSemaphoresSignalNodeSetParams,
     .signature.name = "cuGraphExecExternalSemaphoresSignalNodeSetParams", .signature.parameters = "hGraphExec hNode nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecExternalSemaphoresSignalNodeSetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphExecExternalSemaphoresSignalNodeSetParams,
     .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphExecExternalSemaphoresSignalNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphExecExternalSemaphoresSignalNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)\n\n"
@@ -8404,10 +8404,10 @@ static const cb_safe_function safe_cuGraphExecExternalSemaphoresWaitNodeSetParam
     .function = &cb_function_cuGraphExecExternalSemaphoresWaitNodeSetParams,
     .signature.name = "cuGraphExecExternalSemaphoresWaitNodeSetParams", .signature.parameters = "hGraphExec hNode nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecExternalSemaphoresWaitNodeSetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphExecExternalSemaphoresWaitNodeSetParams,
     .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphExecExternalSemaphoresWaitNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphExecExternalSemaphoresWaitNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)\n\n"
@@ -8424,9 +8424,9 @@ static const cb_safe_function safe_cuGraphNodeSetEnabled = {
     .function = &cb_function_cuGraphNodeSetEnabled,
     .signature.name = "cuGraphNodeSetEnabled", .signature.parameters = "hGraphExec hNode isEnabled",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeSetEnabled,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphNodeSetEnabled,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphNodeSetEnabled($module, /, hGraphExec, hNode, isEnabled)\n"
            "--\n\n"
            "CUresult cuGraphNodeSetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode, unsigned int isEnabled)\n\n"
@@ -8443,9 +8443,9 @@ static const cb_safe_function safe_cuGraphNodeGetEnabled = {
     .function = &cb_function_cuGraphNodeGetEnabled,
     .signature.name = "cuGraphNodeGetEnabled", .signature.parameters = "hGraphExec hNode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeGetEnabled,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphNodeGetEnabled,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphNodeGetEnabled($module, /, hGraphExec, hNode)\n"
            "--\n\n"
            "CUresult cuGraphNodeGetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode, unsigned int *isEnabled)\n\n"
@@ -8462,9 +8462,9 @@ static const cb_safe_function safe_cuGraphUpload = {
     .function = &cb_function_cuGraphUpload,
     .signature.name = "cuGraphUpload", .signature.parameters = "hGraphExec hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphUpload,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphUpload,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphUpload($module, /, hGraphExec, hStream)\n"
            "--\n\n"
            "CUresult cuGraphUpload(CUgraphExec hGraphExec, CUstream hStream)\n\n"
@@ -8480,9 +8480,9 @@ static const cb_safe_function safe_cuGraphLaunch = {
     .function = &cb_function_cuGraphLaunch,
     .signature.name = "cuGraphLaunch", .signature.parameters = "hGraphExec hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphLaunch,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphLaunch,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphLaunch($module, /, hGraphExec, hStream)\n"
            "--\n\n"
            "CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)\n\n"
@@ -8502,14 +8502,14 @@ static const cb_safe_function safe_cuGraphExecDestroy = {
     .function = &cb_function_cuGraphExecDestroy,
     .signature.name = "cuGraphExecDestroy", .signature.parameters = "hGraphExec",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecDestroy,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphExecDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraphExec */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuGraphExecDestroy,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphExecDestroy($module, /, hGraphExec)\n"
            "--\n\n"
            "CUresult cuGraphExecDestroy(CUgraphExec hGraphExec)\n\n"
@@ -8528,14 +8528,14 @@ static const cb_safe_function safe_cuGraphDestroy = {
     .function = &cb_function_cuGraphDestroy,
     .signature.name = "cuGraphDestroy", .signature.parameters = "hGraph",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphDestroy,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuGraphDestroy,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphDestroy($module, /, hGraph)\n"
            "--\n\n"
            "CUresult cuGraphDestroy(CUgraph hGraph)\n\n"
@@ -8550,9 +8550,9 @@ static const cb_safe_function safe_cuGraphExecUpdate = {
     .function = &cb_function_cuGraphExecUpdate,
     .signature.name = "cuGraphExecUpdate", .signature.parameters = "hGraphExec hGraph",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecUpdate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphExecUpdate,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphExecUpdate($module, /, hGraphExec, hGraph)\n"
            "--\n\n"
            "CUresult cuGraphExecUpdate(CUgraphExec hGraphExec, CUgraph hGraph, CUgraphExecUpdateResultInfo *resultInfo)\n\n"
@@ -8569,9 +8569,9 @@ static const cb_safe_function safe_cuGraphKernelNodeCopyAttributes = {
     .function = &cb_function_cuGraphKernelNodeCopyAttributes,
     .signature.name = "cuGraphKernelNodeCopyAttributes", .signature.parameters = "dst src",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphKernelNodeCopyAttributes,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphKernelNodeCopyAttributes,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphKernelNodeCopyAttributes($module, /, dst, src)\n"
            "--\n\n"
            "CUresult cuGraphKernelNodeCopyAttributes(CUgraphNode dst, CUgraphNode src)\n\n"
@@ -8587,9 +8587,9 @@ static const cb_safe_function safe_cuGraphKernelNodeGetAttribute = {
     .function = &cb_function_cuGraphKernelNodeGetAttribute,
     .signature.name = "cuGraphKernelNodeGetAttribute", .signature.parameters = "hNode attr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphKernelNodeGetAttribute,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphKernelNodeGetAttribute,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphKernelNodeGetAttribute($module, /, hNode, attr)\n"
            "--\n\n"
            "CUresult cuGraphKernelNodeGetAttribute(CUgraphNode hNode, CUkernelNodeAttrID attr, CUkernelNodeAttrValue *value_out)\n\n"
@@ -8606,10 +8606,10 @@ static const cb_safe_function safe_cuGraphKernelNodeSetAttribute = {
     .function = &cb_function_cuGraphKernelNodeSetAttribute,
     .signature.name = "cuGraphKernelNodeSetAttribute", .signature.parameters = "hNode attr value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphKernelNodeSetAttribute,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphKernelNodeSetAttribute,
     .holding = {&cb_type_CUgraphNode, .holder = 0, .key = 1, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphKernelNodeSetAttribute($module, /, hNode, attr, value)\n"
            "--\n\n"
            "CUresult cuGraphKernelNodeSetAttribute(CUgraphNode hNode, CUkernelNodeAttrID attr, const CUkernelNodeAttrValue *value)\n\n"
@@ -8626,9 +8626,9 @@ static const cb_safe_function safe_cuGraphDebugDotPrint = {
     .function = &cb_function_cuGraphDebugDotPrint,
     .signature.name = "cuGraphDebugDotPrint", .signature.parameters = "hGraph path flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphDebugDotPrint,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphDebugDotPrint,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphDebugDotPrint($module, /, hGraph, path, flags)\n"
            "--\n\n"
            "CUresult cuGraphDebugDotPrint(CUgraph hGraph, const char *path, unsigned int flags)\n\n"
@@ -8645,14 +8645,14 @@ static const cb_safe_function safe_cuUserObjectCreate = {
     .function = &cb_function_cuUserObjectCreate,
     .signature.name = "cuUserObjectCreate", .signature.parameters = "ptr destroy initialRefcount flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuUserObjectCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuUserObjectCreate,
     .products = (const cb_product[]){
         {&owners_of_CUuserObject, &destroyer_cuUserObjectRelease, 0, CB_NONE, .arguments = {CB_ITSELF, 2},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuUserObjectCreate($module, /, ptr, destroy, initialRefcount, flags)\n"
            "--\n\n"
            "CUresult cuUserObjectCreate(CUuserObject *object_out, void *ptr, CUhostFn destroy, unsigned int initialRefcount, unsigned int flags)\n\n"
@@ -8671,14 +8671,14 @@ static const cb_safe_function safe_cuUserObjectRetain = {
     .function = &cb_function_cuUserObjectRetain,
     .signature.name = "cuUserObjectRetain", .signature.parameters = "object count",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuUserObjectRetain,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuUserObjectRetain,
     .products = (const cb_product[]){
         {&owners_of_CUuserObject, &destroyer_cuUserObjectRelease, CB_NONE, 0, .arguments = {CB_ITSELF, 1},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuUserObjectRetain($module, /, object, count)\n"
            "--\n\n"
            "CUresult cuUserObjectRetain(CUuserObject object, unsigned int count)\n\n"
@@ -8699,7 +8699,7 @@ static const cb_safe_function safe_cuUserObjectRelease = {
     .function = &cb_function_cuUserObjectRelease,
     .signature.name = "cuUserObjectRelease", .signature.parameters = "object count",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuUserObjectRelease,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuUserObjectRelease,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* object */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* count */
@@ -8707,7 +8707,7 @@ static const cb_safe_function safe_cuUserObjectRelease = {
     .argument_count = 2,
     .destroyer = &destroyer_cuUserObjectRelease,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuUserObjectRelease($module, /, object, count)\n"
            "--\n\n"
            "CUresult cuUserObjectRelease(CUuserObject object, unsigned int count)\n\n"
@@ -8723,9 +8723,9 @@ static const cb_safe_function safe_cuGraphRetainUserObject = {
     .function = &cb_function_cuGraphRetainUserObject,
     .signature.name = "cuGraphRetainUserObject", .signature.parameters = "graph object count flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphRetainUserObject,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphRetainUserObject,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphRetainUserObject($module, /, graph, object, count, flags)\n"
            "--\n\n"
            "CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned int count, unsigned int flags)\n\n"
@@ -8743,9 +8743,9 @@ static const cb_safe_function safe_cuGraphReleaseUserObject = {
     .function = &cb_function_cuGraphReleaseUserObject,
     .signature.name = "cuGraphReleaseUserObject", .signature.parameters = "graph object count",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphReleaseUserObject,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphReleaseUserObject,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphReleaseUserObject($module, /, graph, object, count)\n"
            "--\n\n"
            "CUresult cuGraphReleaseUserObject(CUgraph graph, CUuserObject object, unsigned int count)\n\n"
@@ -8766,7 +8766,7 @@ static const cb_safe_function safe_cuGraphAddNode = {
     .function = &cb_function_cuGraphAddNode,
     .signature.name = "cuGraphAddNode", .signature.parameters = "hGraph dependencies nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddNode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphAddNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* dependencies */
@@ -8781,7 +8781,7 @@ static const cb_safe_function safe_cuGraphAddNode = {
     .product_count = 1,
     .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphAddNode($module, /, hGraph, dependencies, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphAddNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, CUgraphNodeParams *nodeParams)\n\n"
@@ -8803,7 +8803,7 @@ static const cb_safe_function safe_cuGraphAddNode_v2 = {
     .function = &cb_function_cuGraphAddNode_v2,
     .signature.name = "cuGraphAddNode_v2", .signature.parameters = "hGraph dependencies dependencyData nodeParams",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddNode_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphAddNode_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 3, false, NULL}, /* dependencies */
@@ -8819,7 +8819,7 @@ static const cb_safe_function safe_cuGraphAddNode_v2 = {
     .product_count = 1,
     .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphAddNode_v2($module, /, hGraph, dependencies, dependencyData, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData, size_t numDependencies, CUgraphNodeParams *nodeParams)\n\n"
@@ -8838,10 +8838,10 @@ static const cb_safe_function safe_cuGraphNodeSetParams = {
     .function = &cb_function_cuGraphNodeSetParams,
     .signature.name = "cuGraphNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeSetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphNodeSetParams,
     .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphNodeSetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams)\n\n"
@@ -8857,10 +8857,10 @@ static const cb_safe_function safe_cuGraphExecNodeSetParams = {
     .function = &cb_function_cuGraphExecNodeSetParams,
     .signature.name = "cuGraphExecNodeSetParams", .signature.parameters = "hGraphExec hNode nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecNodeSetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphExecNodeSetParams,
     .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphExecNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphExecNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, CUgraphNodeParams *nodeParams)\n\n"
@@ -8877,14 +8877,14 @@ static const cb_safe_function safe_cuGraphConditionalHandleCreate = {
     .function = &cb_function_cuGraphConditionalHandleCreate,
     .signature.name = "cuGraphConditionalHandleCreate", .signature.parameters = "hGraph ctx defaultLaunchValue flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphConditionalHandleCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphConditionalHandleCreate,
     .products = (const cb_product[]){
         {&owners_of_CUgraphConditionalHandle, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphConditionalHandleCreate($module, /, hGraph, ctx, defaultLaunchValue, flags)\n"
            "--\n\n"
            "CUresult cuGraphConditionalHandleCreate(CUgraphConditionalHandle *pHandle_out, CUgraph hGraph, CUcontext ctx, unsigned int defaultLaunchValue, unsigned int flags)\n\n"
@@ -8903,9 +8903,9 @@ static const cb_safe_function safe_cuOccupancyMaxActiveBlocksPerMultiprocessor =
     .function = &cb_function_cuOccupancyMaxActiveBlocksPerMultiprocessor,
     .signature.name = "cuOccupancyMaxActiveBlocksPerMultiprocessor", .signature.parameters = "func blockSize dynamicSMemSize",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuOccupancyMaxActiveBlocksPerMultiprocessor,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuOccupancyMaxActiveBlocksPerMultiprocessor,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuOccupancyMaxActiveBlocksPerMultiprocessor($module, /, func, blockSize, dynamicSMemSize)\n"
            "--\n\n"
            "CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *numBlocks, CUfunction func, int blockSize, size_t dynamicSMemSize)\n\n"
@@ -8923,9 +8923,9 @@ static const cb_safe_function safe_cuOccupancyMaxActiveBlocksPerMultiprocessorWi
     .function = &cb_function_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
     .signature.name = "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", .signature.parameters = "func blockSize dynamicSMemSize flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags($module, /, func, blockSize, dynamicSMemSize, flags)\n"
            "--\n\n"
            "CUresult cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *numBlocks, CUfunction func, int blockSize, size_t dynamicSMemSize, unsigned int flags)\n\n"
@@ -8944,9 +8944,9 @@ static const cb_safe_function safe_cuOccupancyMaxPotentialBlockSize = {
     .function = &cb_function_cuOccupancyMaxPotentialBlockSize,
     .signature.name = "cuOccupancyMaxPotentialBlockSize", .signature.parameters = "func blockSizeToDynamicSMemSize dynamicSMemSize blockSizeLimit",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuOccupancyMaxPotentialBlockSize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuOccupancyMaxPotentialBlockSize,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuOccupancyMaxPotentialBlockSize($module, /, func, blockSizeToDynamicSMemSize, dynamicSMemSize, blockSizeLimit)\n"
            "--\n\n"
            "CUresult cuOccupancyMaxPotentialBlockSize(int *minGridSize, int *blockSize, CUfunction func, CUoccupancyB2DSize blockSizeToDynamicSMemSize, size_t dynamicSMemSize, int blockSizeLimit)\n\n"
@@ -8966,9 +8966,9 @@ static const cb_safe_function safe_cuOccupancyMaxPotentialBlockSizeWithFlags = {
     .function = &cb_function_cuOccupancyMaxPotentialBlockSizeWithFlags,
     .signature.name = "cuOccupancyMaxPotentialBlockSizeWithFlags", .signature.parameters = "func blockSizeToDynamicSMemSize dynamicSMemSize blockSizeLimit flags",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuOccupancyMaxPotentialBlockSizeWithFlags,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuOccupancyMaxPotentialBlockSizeWithFlags,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuOccupancyMaxPotentialBlockSizeWithFlags($module, /, func, blockSizeToDynamicSMemSize, dynamicSMemSize, blockSizeLimit, flags)\n"
            "--\n\n"
            "CUresult cuOccupancyMaxPotentialBlockSizeWithFlags(int *minGridSize, int *blockSize, CUfunction func, CUoccupancyB2DSize blockSizeToDynamicSMemSize, size_t dynamicSMemSize, int blockSizeLimit, unsigned int flags)\n\n"
@@ -8989,9 +8989,9 @@ static const cb_safe_function safe_cuOccupancyAvailableDynamicSMemPerBlock = {
     .function = &cb_function_cuOccupancyAvailableDynamicSMemPerBlock,
     .signature.name = "cuOccupancyAvailableDynamicSMemPerBlock", .signature.parameters = "func numBlocks blockSize",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuOccupancyAvailableDynamicSMemPerBlock,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuOccupancyAvailableDynamicSMemPerBlock,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuOccupancyAvailableDynamicSMemPerBlock($module, /, func, numBlocks, blockSize)\n"
            "--\n\n"
            "CUresult cuOccupancyAvailableDynamicSMemPerBlock(size_t *dynamicSmemSize, CUfunction func, int numBlocks, int blockSize)\n\n"
@@ -9009,9 +9009,9 @@ static const cb_safe_function safe_cuOccupancyMaxPotentialClusterSize = {
     .function = &cb_function_cuOccupancyMaxPotentialClusterSize,
     .signature.name = "cuOccupancyMaxPotentialClusterSize", .signature.parameters = "func config",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuOccupancyMaxPotentialClusterSize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuOccupancyMaxPotentialClusterSize,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuOccupancyMaxPotentialClusterSize($module, /, func, config)\n"
            "--\n\n"
            "CUresult cuOccupancyMaxPotentialClusterSize(int *clusterSize, CUfunction func, const CUlaunchConfig *config)\n\n"
@@ -9028,9 +9028,9 @@ static const cb_safe_function safe_cuOccupancyMaxActiveClusters = {
     .function = &cb_function_cuOccupancyMaxActiveClusters,
     .signature.name = "cuOccupancyMaxActiveClusters", .signature.parameters = "func config",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuOccupancyMaxActiveClusters,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuOccupancyMaxActiveClusters,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuOccupancyMaxActiveClusters($module, /, func, config)\n"
            "--\n\n"
            "CUresult cuOccupancyMaxActiveClusters(int *numClusters, CUfunction func, const CUlaunchConfig *config)\n\n"
@@ -9047,10 +9047,10 @@ static const cb_safe_function safe_cuTexRefSetArray = {
     .function = &cb_function_cuTexRefSetArray,
     .signature.name = "cuTexRefSetArray", .signature.parameters = "hTexRef hArray Flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetArray,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTexRefSetArray,
     .holding = {&cb_type_CUtexref, .holder = 0, .key = CB_NONE, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTexRefSetArray($module, /, hTexRef, hArray, Flags)\n"
            "--\n\n"
            "CUresult cuTexRefSetArray(CUtexref hTexRef, CUarray hArray, unsigned int Flags)\n\n"
@@ -9067,10 +9067,10 @@ static const cb_safe_function safe_cuTexRefSetMipmappedArray = {
     .function = &cb_function_cuTexRefSetMipmappedArray,
     .signature.name = "cuTexRefSetMipmappedArray", .signature.parameters = "hTexRef hMipmappedArray Flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetMipmappedArray,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTexRefSetMipmappedArray,
     .holding = {&cb_type_CUtexref, .holder = 0, .key = CB_NONE, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTexRefSetMipmappedArray($module, /, hTexRef, hMipmappedArray, Flags)\n"
            "--\n\n"
            "CUresult cuTexRefSetMipmappedArray(CUtexref hTexRef, CUmipmappedArray hMipmappedArray, unsigned int Flags)\n\n"
@@ -9087,10 +9087,10 @@ static const cb_safe_function safe_cuTexRefSetAddress = {
     .function = &cb_function_cuTexRefSetAddress,
     .signature.name = "cuTexRefSetAddress", .signature.parameters = "hTexRef dptr numbytes|bytes",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetAddress,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTexRefSetAddress,
     .holding = {&cb_type_CUtexref, .holder = 0, .key = CB_NONE, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTexRefSetAddress($module, /, hTexRef, dptr, numbytes)\n"
            "--\n\n"
            "CUresult cuTexRefSetAddress(size_t *ByteOffset, CUtexref hTexRef, CUdeviceptr dptr, size_t bytes)\n\n"
@@ -9108,10 +9108,10 @@ static const cb_safe_function safe_cuTexRefSetAddress2D = {
     .function = &cb_function_cuTexRefSetAddress2D,
     .signature.name = "cuTexRefSetAddress2D", .signature.parameters = "hTexRef desc dptr Pitch",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetAddress2D,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTexRefSetAddress2D,
     .holding = {&cb_type_CUtexref, .holder = 0, .key = CB_NONE, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTexRefSetAddress2D($module, /, hTexRef, desc, dptr, Pitch)\n"
            "--\n\n"
            "CUresult cuTexRefSetAddress2D(CUtexref hTexRef, const CUDA_ARRAY_DESCRIPTOR *desc, CUdeviceptr dptr, size_t Pitch)\n\n"
@@ -9129,9 +9129,9 @@ static const cb_safe_function safe_cuTexRefSetFormat = {
     .function = &cb_function_cuTexRefSetFormat,
     .signature.name = "cuTexRefSetFormat", .signature.parameters = "hTexRef fmt NumPackedComponents",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetFormat,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTexRefSetFormat,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTexRefSetFormat($module, /, hTexRef, fmt, NumPackedComponents)\n"
            "--\n\n"
            "CUresult cuTexRefSetFormat(CUtexref hTexRef, CUarray_format fmt, int NumPackedComponents)\n\n"
@@ -9148,9 +9148,9 @@ static const cb_safe_function safe_cuTexRefSetAddressMode = {
     .function = &cb_function_cuTexRefSetAddressMode,
     .signature.name = "cuTexRefSetAddressMode", .signature.parameters = "hTexRef dim am",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetAddressMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTexRefSetAddressMode,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTexRefSetAddressMode($module, /, hTexRef, dim, am)\n"
            "--\n\n"
            "CUresult cuTexRefSetAddressMode(CUtexref hTexRef, int dim, CUaddress_mode am)\n\n"
@@ -9167,9 +9167,9 @@ static const cb_safe_function safe_cuTexRefSetFilterMode = {
     .function = &cb_function_cuTexRefSetFilterMode,
     .signature.name = "cuTexRefSetFilterMode", .signature.parameters = "hTexRef fm",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetFilterMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTexRefSetFilterMode,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTexRefSetFilterMode($module, /, hTexRef, fm)\n"
            "--\n\n"
            "CUresult cuTexRefSetFilterMode(CUtexref hTexRef, CUfilter_mode fm)\n\n"
@@ -9185,9 +9185,9 @@ static const cb_safe_function safe_cuTexRefSetMipmapFilterMode = {
     .function = &cb_function_cuTexRefSetMipmapFilterMode,
     .signature.name = "cuTexRefSetMipmapFilterMode", .signature.parameters = "hTexRef fm",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetMipmapFilterMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTexRefSetMipmapFilterMode,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTexRefSetMipmapFilterMode($module, /, hTexRef, fm)\n"
            "--\n\n"
            "CUresult cuTexRefSetMipmapFilterMode(CUtexref hTexRef, CUfilter_mode fm)\n\n"
@@ -9203,9 +9203,9 @@ static const cb_safe_function safe_cuTexRefSetMipmapLevelBias = {
     .function = &cb_function_cuTexRefSetMipmapLevelBias,
     .signature.name = "cuTexRefSetMipmapLevelBias", .signature.parameters = "hTexRef bias",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetMipmapLevelBias,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTexRefSetMipmapLevelBias,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTexRefSetMipmapLevelBias($module, /, hTexRef, bias)\n"
            "--\n\n"
            "CUresult cuTexRefSetMipmapLevelBias(CUtexref hTexRef, float bias)\n\n"
@@ -9221,9 +9221,9 @@ static const cb_safe_function safe_cuTexRefSetMipmapLevelClamp = {
     .function = &cb_function_cuTexRefSetMipmapLevelClamp,
     .signature.name = "cuTexRefSetMipmapLevelClamp", .signature.parameters = "hTexRef minMipmapLevelClamp maxMipmapLevelClamp",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetMipmapLevelClamp,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTexRefSetMipmapLevelClamp,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTexRefSetMipmapLevelClamp($module, /, hTexRef, minMipmapLevelClamp, maxMipmapLevelClamp)\n"
            "--\n\n"
            "CUresult cuTexRefSetMipmapLevelClamp(CUtexref hTexRef, float minMipmapLevelClamp, float maxMipmapLevelClamp)\n\n"
@@ -9240,9 +9240,9 @@ static const cb_safe_function safe_cuTexRefSetMaxAnisotropy = {
     .function = &cb_function_cuTexRefSetMaxAnisotropy,
     .signature.name = "cuTexRefSetMaxAnisotropy", .signature.parameters = "hTexRef maxAniso",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetMaxAnisotropy,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTexRefSetMaxAnisotropy,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTexRefSetMaxAnisotropy($module, /, hTexRef, maxAniso)\n"
            "--\n\n"
            "CUresult cuTexRefSetMaxAnisotropy(CUtexref hTexRef, unsigned int maxAniso)\n\n"
@@ -9262,14 +9262,14 @@ static const cb_safe_function safe_cuTexRefSetBorderColor = {
     .function = &cb_function_cuTexRefSetBorderColor,
     .signature.name = "cuTexRefSetBorderColor", .signature.parameters = "hTexRef pBorderColor",
     .signature.parameter_count = 2, .signature.required = 1, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetBorderColor,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTexRefSetBorderColor,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hTexRef */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* pBorderColor */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTexRefSetBorderColor($module, /, hTexRef, pBorderColor=None)\n"
            "--\n\n"
            "CUresult cuTexRefSetBorderColor(CUtexref hTexRef, float *pBorderColor)\n\n"
@@ -9285,9 +9285,9 @@ static const cb_safe_function safe_cuTexRefSetFlags = {
     .function = &cb_function_cuTexRefSetFlags,
     .signature.name = "cuTexRefSetFlags", .signature.parameters = "hTexRef Flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetFlags,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTexRefSetFlags,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTexRefSetFlags($module, /, hTexRef, Flags)\n"
            "--\n\n"
            "CUresult cuTexRefSetFlags(CUtexref hTexRef, unsigned int Flags)\n\n"
@@ -9303,9 +9303,9 @@ static const cb_safe_function safe_cuTexRefGetAddress = {
     .function = &cb_function_cuTexRefGetAddress,
     .signature.name = "cuTexRefGetAddress", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetAddress,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTexRefGetAddress,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTexRefGetAddress($module, /, hTexRef)\n"
            "--\n\n"
            "CUresult cuTexRefGetAddress(CUdeviceptr *pdptr, CUtexref hTexRef)\n\n"
@@ -9321,9 +9321,9 @@ static const cb_safe_function safe_cuTexRefGetArray = {
     .function = &cb_function_cuTexRefGetArray,
     .signature.name = "cuTexRefGetArray", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetArray,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTexRefGetArray,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTexRefGetArray($module, /, hTexRef)\n"
            "--\n\n"
            "CUresult cuTexRefGetArray(CUarray *phArray, CUtexref hTexRef)\n\n"
@@ -9339,9 +9339,9 @@ static const cb_safe_function safe_cuTexRefGetMipmappedArray = {
     .function = &cb_function_cuTexRefGetMipmappedArray,
     .signature.name = "cuTexRefGetMipmappedArray", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetMipmappedArray,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTexRefGetMipmappedArray,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTexRefGetMipmappedArray($module, /, hTexRef)\n"
            "--\n\n"
            "CUresult cuTexRefGetMipmappedArray(CUmipmappedArray *phMipmappedArray, CUtexref hTexRef)\n\n"
@@ -9357,9 +9357,9 @@ static const cb_safe_function safe_cuTexRefGetAddressMode = {
     .function = &cb_function_cuTexRefGetAddressMode,
     .signature.name = "cuTexRefGetAddressMode", .signature.parameters = "hTexRef dim",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetAddressMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTexRefGetAddressMode,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTexRefGetAddressMode($module, /, hTexRef, dim)\n"
            "--\n\n"
            "CUresult cuTexRefGetAddressMode(CUaddress_mode *pam, CUtexref hTexRef, int dim)\n\n"
@@ -9376,9 +9376,9 @@ static const cb_safe_function safe_cuTexRefGetFilterMode = {
     .function = &cb_function_cuTexRefGetFilterMode,
     .signature.name = "cuTexRefGetFilterMode", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetFilterMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTexRefGetFilterMode,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTexRefGetFilterMode($module, /, hTexRef)\n"
            "--\n\n"
            "CUresult cuTexRefGetFilterMode(CUfilter_mode *pfm, CUtexref hTexRef)\n\n"
@@ -9394,9 +9394,9 @@ static const cb_safe_function safe_cuTexRefGetFormat = {
     .function = &cb_function_cuTexRefGetFormat,
     .signature.name = "cuTexRefGetFormat", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetFormat,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTexRefGetFormat,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTexRefGetFormat($module, /, hTexRef)\n"
            "--\n\n"
            "CUresult cuTexRefGetFormat(CUarray_format *pFormat, int *pNumChannels, CUtexref hTexRef)\n\n"
@@ -9413,9 +9413,9 @@ static const cb_safe_function safe_cuTexRefGetMipmapFilterMode = {
     .function = &cb_function_cuTexRefGetMipmapFilterMode,
     .signature.name = "cuTexRefGetMipmapFilterMode", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetMipmapFilterMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTexRefGetMipmapFilterMode,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTexRefGetMipmapFilterMode($module, /, hTexRef)\n"
            "--\n\n"
            "CUresult cuTexRefGetMipmapFilterMode(CUfilter_mode *pfm, CUtexref hTexRef)\n\n"
@@ -9431,9 +9431,9 @@ static const cb_safe_function safe_cuTexRefGetMipmapLevelBias = {
     .function = &cb_function_cuTexRefGetMipmapLevelBias,
     .signature.name = "cuTexRefGetMipmapLevelBias", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetMipmapLevelBias,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTexRefGetMipmapLevelBias,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTexRefGetMipmapLevelBias($module, /, hTexRef)\n"
            "--\n\n"
            "CUresult cuTexRefGetMipmapLevelBias(float *pbias, CUtexref hTexRef)\n\n"
@@ -9449,9 +9449,9 @@ static const cb_safe_function safe_cuTexRefGetMipmapLevelClamp = {
     .function = &cb_function_cuTexRefGetMipmapLevelClamp,
     .signature.name = "cuTexRefGetMipmapLevelClamp", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetMipmapLevelClamp,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTexRefGetMipmapLevelClamp,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTexRefGetMipmapLevelClamp($module, /, hTexRef)\n"
            "--\n\n"
            "CUresult cuTexRefGetMipmapLevelClamp(float *pminMipmapLevelClamp, float *pmaxMipmapLevelClamp, CUtexref hTexRef)\n\n"
@@ -9468,9 +9468,9 @@ static const cb_safe_function safe_cuTexRefGetMaxAnisotropy = {
     .function = &cb_function_cuTexRefGetMaxAnisotropy,
     .signature.name = "cuTexRefGetMaxAnisotropy", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetMaxAnisotropy,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTexRefGetMaxAnisotropy,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTexRefGetMaxAnisotropy($module, /, hTexRef)\n"
            "--\n\n"
            "CUresult cuTexRefGetMaxAnisotropy(int *pmaxAniso, CUtexref hTexRef)\n\n"
@@ -9486,9 +9486,9 @@ static const cb_safe_function safe_cuTexRefGetBorderColor = {
     .function = &cb_function_cuTexRefGetBorderColor,
     .signature.name = "cuTexRefGetBorderColor", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetBorderColor,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTexRefGetBorderColor,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTexRefGetBorderColor($module, /, hTexRef)\n"
            "--\n\n"
            "CUresult cuTexRefGetBorderColor(float *pBorderColor, CUtexref hTexRef)\n\n"
@@ -9504,9 +9504,9 @@ static const cb_safe_function safe_cuTexRefGetFlags = {
     .function = &cb_function_cuTexRefGetFlags,
     .signature.name = "cuTexRefGetFlags", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetFlags,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTexRefGetFlags,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTexRefGetFlags($module, /, hTexRef)\n"
            "--\n\n"
            "CUresult cuTexRefGetFlags(unsigned int *pFlags, CUtexref hTexRef)\n\n"
@@ -9522,14 +9522,14 @@ static const cb_safe_function safe_cuTexRefCreate = {
     .function = &cb_function_cuTexRefCreate,
     .signature.name = "cuTexRefCreate", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTexRefCreate,
     .products = (const cb_product[]){
         {&owners_of_CUtexref, &destroyer_cuTexRefDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTexRefCreate($module, /)\n"
            "--\n\n"
            "CUresult cuTexRefCreate(CUtexref *pTexRef)\n\n"
@@ -9548,14 +9548,14 @@ static const cb_safe_function safe_cuTexRefDestroy = {
     .function = &cb_function_cuTexRefDestroy,
     .signature.name = "cuTexRefDestroy", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefDestroy,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTexRefDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hTexRef */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuTexRefDestroy,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTexRefDestroy($module, /, hTexRef)\n"
            "--\n\n"
            "CUresult cuTexRefDestroy(CUtexref hTexRef)\n\n"
@@ -9570,10 +9570,10 @@ static const cb_safe_function safe_cuSurfRefSetArray = {
     .function = &cb_function_cuSurfRefSetArray,
     .signature.name = "cuSurfRefSetArray", .signature.parameters = "hSurfRef hArray Flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuSurfRefSetArray,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuSurfRefSetArray,
     .holding = {&cb_type_CUsurfref, .holder = 0, .key = CB_NONE, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuSurfRefSetArray($module, /, hSurfRef, hArray, Flags)\n"
            "--\n\n"
            "CUresult cuSurfRefSetArray(CUsurfref hSurfRef, CUarray hArray, unsigned int Flags)\n\n"
@@ -9590,9 +9590,9 @@ static const cb_safe_function safe_cuSurfRefGetArray = {
     .function = &cb_function_cuSurfRefGetArray,
     .signature.name = "cuSurfRefGetArray", .signature.parameters = "hSurfRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuSurfRefGetArray,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuSurfRefGetArray,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuSurfRefGetArray($module, /, hSurfRef)\n"
            "--\n\n"
            "CUresult cuSurfRefGetArray(CUarray *phArray, CUsurfref hSurfRef)\n\n"
@@ -9608,14 +9608,14 @@ static const cb_safe_function safe_cuTexObjectCreate = {
     .function = &cb_function_cuTexObjectCreate,
     .signature.name = "cuTexObjectCreate", .signature.parameters = "pResDesc pTexDesc pResViewDesc",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexObjectCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTexObjectCreate,
     .products = (const cb_product[]){
         {&owners_of_CUtexObject, &destroyer_cuTexObjectDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = 0, .parent_type = &cb_type_CUDA_RESOURCE_DESC, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTexObjectCreate($module, /, pResDesc, pTexDesc, pResViewDesc)\n"
            "--\n\n"
            "CUresult cuTexObjectCreate(CUtexObject *pTexObject, const CUDA_RESOURCE_DESC *pResDesc, const CUDA_TEXTURE_DESC *pTexDesc, const CUDA_RESOURCE_VIEW_DESC *pResViewDesc)\n\n"
@@ -9637,14 +9637,14 @@ static const cb_safe_function safe_cuTexObjectDestroy = {
     .function = &cb_function_cuTexObjectDestroy,
     .signature.name = "cuTexObjectDestroy", .signature.parameters = "texObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexObjectDestroy,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTexObjectDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* texObject */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuTexObjectDestroy,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTexObjectDestroy($module, /, texObject)\n"
            "--\n\n"
            "CUresult cuTexObjectDestroy(CUtexObject texObject)\n\n"
@@ -9659,9 +9659,9 @@ static const cb_safe_function safe_cuTexObjectGetResourceDesc = {
     .function = &cb_function_cuTexObjectGetResourceDesc,
     .signature.name = "cuTexObjectGetResourceDesc", .signature.parameters = "texObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexObjectGetResourceDesc,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTexObjectGetResourceDesc,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTexObjectGetResourceDesc($module, /, texObject)\n"
            "--\n\n"
            "CUresult cuTexObjectGetResourceDesc(CUDA_RESOURCE_DESC *pResDesc, CUtexObject texObject)\n\n"
@@ -9677,9 +9677,9 @@ static const cb_safe_function safe_cuTexObjectGetTextureDesc = {
     .function = &cb_function_cuTexObjectGetTextureDesc,
     .signature.name = "cuTexObjectGetTextureDesc", .signature.parameters = "texObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexObjectGetTextureDesc,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTexObjectGetTextureDesc,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTexObjectGetTextureDesc($module, /, texObject)\n"
            "--\n\n"
            "CUresult cuTexObjectGetTextureDesc(CUDA_TEXTURE_DESC *pTexDesc, CUtexObject texObject)\n\n"
@@ -9695,9 +9695,9 @@ static const cb_safe_function safe_cuTexObjectGetResourceViewDesc = {
     .function = &cb_function_cuTexObjectGetResourceViewDesc,
     .signature.name = "cuTexObjectGetResourceViewDesc", .signature.parameters = "texObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexObjectGetResourceViewDesc,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTexObjectGetResourceViewDesc,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTexObjectGetResourceViewDesc($module, /, texObject)\n"
            "--\n\n"
            "CUresult cuTexObjectGetResourceViewDesc(CUDA_RESOURCE_VIEW_DESC *pResViewDesc, CUtexObject texObject)\n\n"
@@ -9713,14 +9713,14 @@ static const cb_safe_function safe_cuSurfObjectCreate = {
     .function = &cb_function_cuSurfObjectCreate,
     .signature.name = "cuSurfObjectCreate", .signature.parameters = "pResDesc",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuSurfObjectCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuSurfObjectCreate,
     .products = (const cb_product[]){
         {&owners_of_CUsurfObject, &destroyer_cuSurfObjectDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = 0, .parent_type = &cb_type_CUDA_RESOURCE_DESC, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuSurfObjectCreate($module, /, pResDesc)\n"
            "--\n\n"
            "CUresult cuSurfObjectCreate(CUsurfObject *pSurfObject, const CUDA_RESOURCE_DESC *pResDesc)\n\n"
@@ -9740,14 +9740,14 @@ static const cb_safe_function safe_cuSurfObjectDestroy = {
     .function = &cb_function_cuSurfObjectDestroy,
     .signature.name = "cuSurfObjectDestroy", .signature.parameters = "surfObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuSurfObjectDestroy,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuSurfObjectDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* surfObject */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuSurfObjectDestroy,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuSurfObjectDestroy($module, /, surfObject)\n"
            "--\n\n"
            "CUresult cuSurfObjectDestroy(CUsurfObject surfObject)\n\n"
@@ -9762,9 +9762,9 @@ static const cb_safe_function safe_cuSurfObjectGetResourceDesc = {
     .function = &cb_function_cuSurfObjectGetResourceDesc,
     .signature.name = "cuSurfObjectGetResourceDesc", .signature.parameters = "surfObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuSurfObjectGetResourceDesc,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuSurfObjectGetResourceDesc,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuSurfObjectGetResourceDesc($module, /, surfObject)\n"
            "--\n\n"
            "CUresult cuSurfObjectGetResourceDesc(CUDA_RESOURCE_DESC *pResDesc, CUsurfObject surfObject)\n\n"
@@ -9784,7 +9784,7 @@ static const cb_safe_function safe_cuTensorMapEncodeTiled = {
     .function = &cb_function_cuTensorMapEncodeTiled,
     .signature.name = "cuTensorMapEncodeTiled", .signature.parameters = "tensorDataType globalAddress globalDim globalStrides boxDim elementStrides interleave swizzle l2Promotion oobFill",
     .signature.parameter_count = 10, .signature.required = 10, .positional = 10,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTensorMapEncodeTiled,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTensorMapEncodeTiled,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* tensorDataType */
         {CB_FROM_LENGTH, 3, CB_NONE, CB_NONE, false, NULL}, /* tensorRank */
@@ -9800,7 +9800,7 @@ static const cb_safe_function safe_cuTensorMapEncodeTiled = {
     },
     .argument_count = 11,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTensorMapEncodeTiled($module, /, tensorDataType, globalAddress, globalDim, globalStrides, boxDim, elementStrides, interleave, swizzle, l2Promotion, oobFill)\n"
            "--\n\n"
            "CUresult cuTensorMapEncodeTiled(CUtensorMap *tensorMap, CUtensorMapDataType tensorDataType, cuuint32_t tensorRank, void *globalAddress, const cuuint64_t *globalDim, const cuuint64_t *globalStrides, const cuuint32_t *boxDim, const cuuint32_t *elementStrides, CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2Promotion, CUtensorMapFloatOOBfill oobFill)\n\n"
@@ -9829,7 +9829,7 @@ static const cb_safe_function safe_cuTensorMapEncodeIm2col = {
     .function = &cb_function_cuTensorMapEncodeIm2col,
     .signature.name = "cuTensorMapEncodeIm2col", .signature.parameters = "tensorDataType globalAddress globalDim globalStrides pixelBoxLowerCorner pixelBoxUpperCorner channelsPerPixel pixelsPerColumn elementStrides interleave swizzle l2Promotion oobFill",
     .signature.parameter_count = 13, .signature.required = 13, .positional = 13,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTensorMapEncodeIm2col,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTensorMapEncodeIm2col,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* tensorDataType */
         {CB_FROM_LENGTH, 3, CB_NONE, CB_NONE, false, NULL}, /* tensorRank */
@@ -9848,7 +9848,7 @@ static const cb_safe_function safe_cuTensorMapEncodeIm2col = {
     },
     .argument_count = 14,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTensorMapEncodeIm2col($module, /, tensorDataType, globalAddress, globalDim, globalStrides, pixelBoxLowerCorner, pixelBoxUpperCorner, channelsPerPixel, pixelsPerColumn, elementStrides, interleave, swizzle, l2Promotion, oobFill)\n"
            "--\n\n"
            "CUresult cuTensorMapEncodeIm2col(CUtensorMap *tensorMap, CUtensorMapDataType tensorDataType, cuuint32_t tensorRank, void *globalAddress, const cuuint64_t *globalDim, const cuuint64_t *globalStrides, const int *pixelBoxLowerCorner, const int *pixelBoxUpperCorner, cuuint32_t channelsPerPixel, cuuint32_t pixelsPerColumn, const cuuint32_t *elementStrides, CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2Promotion, CUtensorMapFloatOOBfill oobFill)\n\n"
@@ -9880,7 +9880,7 @@ static const cb_safe_function safe_cuTensorMapEncodeIm2colWide = {
     .function = &cb_function_cuTensorMapEncodeIm2colWide,
     .signature.name = "cuTensorMapEncodeIm2colWide", .signature.parameters = "tensorDataType globalAddress globalDim globalStrides pixelBoxLowerCornerWidth pixelBoxUpperCornerWidth channelsPerPixel pixelsPerColumn elementStrides interleave mode swizzle l2Promotion oobFill",
     .signature.parameter_count = 14, .signature.required = 14, .positional = 14,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTensorMapEncodeIm2colWide,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTensorMapEncodeIm2colWide,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* tensorDataType */
         {CB_FROM_LENGTH, 3, CB_NONE, CB_NONE, false, NULL}, /* tensorRank */
@@ -9900,7 +9900,7 @@ static const cb_safe_function safe_cuTensorMapEncodeIm2colWide = {
     },
     .argument_count = 15,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTensorMapEncodeIm2colWide($module, /, tensorDataType, globalAddress, globalDim, globalStrides, pixelBoxLowerCornerWidth, pixelBoxUpperCornerWidth, channelsPerPixel, pixelsPerColumn, elementStrides, interleave, mode, swizzle, l2Promotion, oobFill)\n"
            "--\n\n"
            "CUresult cuTensorMapEncodeIm2colWide(CUtensorMap *tensorMap, CUtensorMapDataType tensorDataType, cuuint32_t tensorRank, void *globalAddress, const cuuint64_t *globalDim, const cuuint64_t *globalStrides, int pixelBoxLowerCornerWidth, int pixelBoxUpperCornerWidth, cuuint32_t channelsPerPixel, cuuint32_t pixelsPerColumn, const cuuint32_t *elementStrides, CUtensorMapInterleave interleave, CUtensorMapIm2ColWideMode mode, CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2Promotion, CUtensorMapFloatOOBfill oobFill)\n\n"
@@ -9929,9 +9929,9 @@ static const cb_safe_function safe_cuTensorMapReplaceAddress = {
     .function = &cb_function_cuTensorMapReplaceAddress,
     .signature.name = "cuTensorMapReplaceAddress", .signature.parameters = "tensorMap globalAddress",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTensorMapReplaceAddress,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuTensorMapReplaceAddress,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuTensorMapReplaceAddress($module, /, tensorMap, globalAddress)\n"
            "--\n\n"
            "CUresult cuTensorMapReplaceAddress(CUtensorMap *tensorMap, void *globalAddress)\n\n"
@@ -9947,9 +9947,9 @@ static const cb_safe_function safe_cuDeviceCanAccessPeer = {
     .function = &cb_function_cuDeviceCanAccessPeer,
     .signature.name = "cuDeviceCanAccessPeer", .signature.parameters = "dev peerDev",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceCanAccessPeer,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDeviceCanAccessPeer,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDeviceCanAccessPeer($module, /, dev, peerDev)\n"
            "--\n\n"
            "CUresult cuDeviceCanAccessPeer(int *canAccessPeer, CUdevice dev, CUdevice peerDev)\n\n"
@@ -9966,9 +9966,9 @@ static const cb_safe_function safe_cuCtxEnablePeerAccess = {
     .function = &cb_function_cuCtxEnablePeerAccess,
     .signature.name = "cuCtxEnablePeerAccess", .signature.parameters = "peerContext Flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxEnablePeerAccess,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCtxEnablePeerAccess,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCtxEnablePeerAccess($module, /, peerContext, Flags)\n"
            "--\n\n"
            "CUresult cuCtxEnablePeerAccess(CUcontext peerContext, unsigned int Flags)\n\n"
@@ -9984,9 +9984,9 @@ static const cb_safe_function safe_cuCtxDisablePeerAccess = {
     .function = &cb_function_cuCtxDisablePeerAccess,
     .signature.name = "cuCtxDisablePeerAccess", .signature.parameters = "peerContext",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxDisablePeerAccess,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCtxDisablePeerAccess,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCtxDisablePeerAccess($module, /, peerContext)\n"
            "--\n\n"
            "CUresult cuCtxDisablePeerAccess(CUcontext peerContext)\n\n"
@@ -10001,9 +10001,9 @@ static const cb_safe_function safe_cuDeviceGetP2PAttribute = {
     .function = &cb_function_cuDeviceGetP2PAttribute,
     .signature.name = "cuDeviceGetP2PAttribute", .signature.parameters = "attrib srcDevice dstDevice",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetP2PAttribute,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDeviceGetP2PAttribute,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDeviceGetP2PAttribute($module, /, attrib, srcDevice, dstDevice)\n"
            "--\n\n"
            "CUresult cuDeviceGetP2PAttribute(int *value, CUdevice_P2PAttribute attrib, CUdevice srcDevice, CUdevice dstDevice)\n\n"
@@ -10025,14 +10025,14 @@ static const cb_safe_function safe_cuGraphicsUnregisterResource = {
     .function = &cb_function_cuGraphicsUnregisterResource,
     .signature.name = "cuGraphicsUnregisterResource", .signature.parameters = "resource",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsUnregisterResource,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphicsUnregisterResource,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* resource */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuGraphicsUnregisterResource,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphicsUnregisterResource($module, /, resource)\n"
            "--\n\n"
            "CUresult cuGraphicsUnregisterResource(CUgraphicsResource resource)\n\n"
@@ -10047,14 +10047,14 @@ static const cb_safe_function safe_cuGraphicsSubResourceGetMappedArray = {
     .function = &cb_function_cuGraphicsSubResourceGetMappedArray,
     .signature.name = "cuGraphicsSubResourceGetMappedArray", .signature.parameters = "resource arrayIndex mipLevel",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsSubResourceGetMappedArray,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphicsSubResourceGetMappedArray,
     .products = (const cb_product[]){
         {&owners_of_CUarray, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUgraphicsResource, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphicsSubResourceGetMappedArray($module, /, resource, arrayIndex, mipLevel)\n"
            "--\n\n"
            "CUresult cuGraphicsSubResourceGetMappedArray(CUarray *pArray, CUgraphicsResource resource, unsigned int arrayIndex, unsigned int mipLevel)\n\n"
@@ -10072,14 +10072,14 @@ static const cb_safe_function safe_cuGraphicsResourceGetMappedMipmappedArray = {
     .function = &cb_function_cuGraphicsResourceGetMappedMipmappedArray,
     .signature.name = "cuGraphicsResourceGetMappedMipmappedArray", .signature.parameters = "resource",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsResourceGetMappedMipmappedArray,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphicsResourceGetMappedMipmappedArray,
     .products = (const cb_product[]){
         {&owners_of_CUmipmappedArray, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUgraphicsResource, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphicsResourceGetMappedMipmappedArray($module, /, resource)\n"
            "--\n\n"
            "CUresult cuGraphicsResourceGetMappedMipmappedArray(CUmipmappedArray *pMipmappedArray, CUgraphicsResource resource)\n\n"
@@ -10095,14 +10095,14 @@ static const cb_safe_function safe_cuGraphicsResourceGetMappedPointer = {
     .function = &cb_function_cuGraphicsResourceGetMappedPointer,
     .signature.name = "cuGraphicsResourceGetMappedPointer", .signature.parameters = "resource",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsResourceGetMappedPointer,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphicsResourceGetMappedPointer,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUgraphicsResource, .holds_like = CB_NONE, .size = {CB_OUTPUT_0 + 1, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphicsResourceGetMappedPointer($module, /, resource)\n"
            "--\n\n"
            "CUresult cuGraphicsResourceGetMappedPointer(CUdeviceptr *pDevPtr, size_t *pSize, CUgraphicsResource resource)\n\n"
@@ -10119,9 +10119,9 @@ static const cb_safe_function safe_cuGraphicsResourceSetMapFlags = {
     .function = &cb_function_cuGraphicsResourceSetMapFlags,
     .signature.name = "cuGraphicsResourceSetMapFlags", .signature.parameters = "resource flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsResourceSetMapFlags,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphicsResourceSetMapFlags,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphicsResourceSetMapFlags($module, /, resource, flags)\n"
            "--\n\n"
            "CUresult cuGraphicsResourceSetMapFlags(CUgraphicsResource resource, unsigned int flags)\n\n"
@@ -10141,7 +10141,7 @@ static const cb_safe_function safe_cuGraphicsMapResources = {
     .function = &cb_function_cuGraphicsMapResources,
     .signature.name = "cuGraphicsMapResources", .signature.parameters = "resources hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsMapResources,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphicsMapResources,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_LENGTH, 1, CB_NONE, CB_NONE, false, NULL}, /* count */
         {CB_FROM_CALLER, 0, 0, 0, false, NULL}, /* resources */
@@ -10149,7 +10149,7 @@ static const cb_safe_function safe_cuGraphicsMapResources = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphicsMapResources($module, /, resources, hStream)\n"
            "--\n\n"
            "CUresult cuGraphicsMapResources(unsigned int count, CUgraphicsResource *resources, CUstream hStream)\n\n"
@@ -10169,7 +10169,7 @@ static const cb_safe_function safe_cuGraphicsUnmapResources = {
     .function = &cb_function_cuGraphicsUnmapResources,
     .signature.name = "cuGraphicsUnmapResources", .signature.parameters = "resources hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsUnmapResources,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphicsUnmapResources,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_LENGTH, 1, CB_NONE, CB_NONE, false, NULL}, /* count */
         {CB_FROM_CALLER, 0, 0, 0, false, NULL}, /* resources */
@@ -10177,7 +10177,7 @@ static const cb_safe_function safe_cuGraphicsUnmapResources = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphicsUnmapResources($module, /, resources, hStream)\n"
            "--\n\n"
            "CUresult cuGraphicsUnmapResources(unsigned int count, CUgraphicsResource *resources, CUstream hStream)\n\n"
@@ -10193,9 +10193,9 @@ static const cb_safe_function safe_cuGetProcAddress = {
     .function = &cb_function_cuGetProcAddress,
     .signature.name = "cuGetProcAddress", .signature.parameters = "symbol cudaVersion flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGetProcAddress,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGetProcAddress,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGetProcAddress($module, /, symbol, cudaVersion, flags)\n"
            "--\n\n"
            "CUresult cuGetProcAddress(const char *symbol, void **pfn, int cudaVersion, cuuint64_t flags, CUdriverProcAddressQueryResult *symbolStatus)\n\n"
@@ -10218,7 +10218,7 @@ static const cb_safe_function safe_cuCoredumpGetAttribute = {
     .function = &cb_function_cuCoredumpGetAttribute,
     .signature.name = "cuCoredumpGetAttribute", .signature.parameters = "attrib",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCoredumpGetAttribute,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCoredumpGetAttribute,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* attrib */
     },
@@ -10229,7 +10229,7 @@ static const cb_safe_function safe_cuCoredumpGetAttribute = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCoredumpGetAttribute($module, /, attrib)\n"
            "--\n\n"
            "CUresult cuCoredumpGetAttribute(CUcoredumpSettings attrib, void *value, size_t *size)\n\n"
@@ -10249,7 +10249,7 @@ static const cb_safe_function safe_cuCoredumpGetAttributeGlobal = {
     .function = &cb_function_cuCoredumpGetAttributeGlobal,
     .signature.name = "cuCoredumpGetAttributeGlobal", .signature.parameters = "attrib",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCoredumpGetAttributeGlobal,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCoredumpGetAttributeGlobal,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* attrib */
     },
@@ -10260,7 +10260,7 @@ static const cb_safe_function safe_cuCoredumpGetAttributeGlobal = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCoredumpGetAttributeGlobal($module, /, attrib)\n"
            "--\n\n"
            "CUresult cuCoredumpGetAttributeGlobal(CUcoredumpSettings attrib, void *value, size_t *size)\n\n"
@@ -10276,9 +10276,9 @@ static const cb_safe_function safe_cuCoredumpSetAttribute = {
     .function = &cb_function_cuCoredumpSetAttribute,
     .signature.name = "cuCoredumpSetAttribute", .signature.parameters = "attrib value",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCoredumpSetAttribute,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCoredumpSetAttribute,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCoredumpSetAttribute($module, /, attrib, value)\n"
            "--\n\n"
            "CUresult cuCoredumpSetAttribute(CUcoredumpSettings attrib, void *value, size_t *size)\n\n"
@@ -10294,9 +10294,9 @@ static const cb_safe_function safe_cuCoredumpSetAttributeGlobal = {
     .function = &cb_function_cuCoredumpSetAttributeGlobal,
     .signature.name = "cuCoredumpSetAttributeGlobal", .signature.parameters = "attrib value",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCoredumpSetAttributeGlobal,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCoredumpSetAttributeGlobal,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCoredumpSetAttributeGlobal($module, /, attrib, value)\n"
            "--\n\n"
            "CUresult cuCoredumpSetAttributeGlobal(CUcoredumpSettings attrib, void *value, size_t *size)\n\n"
@@ -10312,9 +10312,9 @@ static const cb_safe_function safe_cuGetExportTable = {
     .function = &cb_function_cuGetExportTable,
     .signature.name = "cuGetExportTable", .signature.parameters = "pExportTableId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGetExportTable,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGetExportTable,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGetExportTable($module, /, pExportTableId)\n"
            "--\n\n"
            "CUresult cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTableId)\n\n"
@@ -10330,14 +10330,14 @@ static const cb_safe_function safe_cuGreenCtxCreate = {
     .function = &cb_function_cuGreenCtxCreate,
     .signature.name = "cuGreenCtxCreate", .signature.parameters = "desc dev flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGreenCtxCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGreenCtxCreate,
     .products = (const cb_product[]){
         {&owners_of_CUgreenCtx, &destroyer_cuGreenCtxDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGreenCtxCreate($module, /, desc, dev, flags)\n"
            "--\n\n"
            "CUresult cuGreenCtxCreate(CUgreenCtx *phCtx, CUdevResourceDesc desc, CUdevice dev, unsigned int flags)\n\n"
@@ -10359,14 +10359,14 @@ static const cb_safe_function safe_cuGreenCtxDestroy = {
     .function = &cb_function_cuGreenCtxDestroy,
     .signature.name = "cuGreenCtxDestroy", .signature.parameters = "hCtx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGreenCtxDestroy,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGreenCtxDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hCtx */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuGreenCtxDestroy,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGreenCtxDestroy($module, /, hCtx)\n"
            "--\n\n"
            "CUresult cuGreenCtxDestroy(CUgreenCtx hCtx)\n\n"
@@ -10381,14 +10381,14 @@ static const cb_safe_function safe_cuCtxFromGreenCtx = {
     .function = &cb_function_cuCtxFromGreenCtx,
     .signature.name = "cuCtxFromGreenCtx", .signature.parameters = "hCtx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxFromGreenCtx,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCtxFromGreenCtx,
     .products = (const cb_product[]){
         {&owners_of_CUcontext, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUgreenCtx, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCtxFromGreenCtx($module, /, hCtx)\n"
            "--\n\n"
            "CUresult cuCtxFromGreenCtx(CUcontext *pContext, CUgreenCtx hCtx)\n\n"
@@ -10404,9 +10404,9 @@ static const cb_safe_function safe_cuDeviceGetDevResource = {
     .function = &cb_function_cuDeviceGetDevResource,
     .signature.name = "cuDeviceGetDevResource", .signature.parameters = "device typename|type",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetDevResource,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDeviceGetDevResource,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDeviceGetDevResource($module, /, device, typename)\n"
            "--\n\n"
            "CUresult cuDeviceGetDevResource(CUdevice device, CUdevResource *resource, CUdevResourceType type)\n\n"
@@ -10423,9 +10423,9 @@ static const cb_safe_function safe_cuCtxGetDevResource = {
     .function = &cb_function_cuCtxGetDevResource,
     .signature.name = "cuCtxGetDevResource", .signature.parameters = "hCtx typename|type",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetDevResource,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCtxGetDevResource,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCtxGetDevResource($module, /, hCtx, typename)\n"
            "--\n\n"
            "CUresult cuCtxGetDevResource(CUcontext hCtx, CUdevResource *resource, CUdevResourceType type)\n\n"
@@ -10442,9 +10442,9 @@ static const cb_safe_function safe_cuGreenCtxGetDevResource = {
     .function = &cb_function_cuGreenCtxGetDevResource,
     .signature.name = "cuGreenCtxGetDevResource", .signature.parameters = "hCtx typename|type",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGreenCtxGetDevResource,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGreenCtxGetDevResource,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGreenCtxGetDevResource($module, /, hCtx, typename)\n"
            "--\n\n"
            "CUresult cuGreenCtxGetDevResource(CUgreenCtx hCtx, CUdevResource *resource, CUdevResourceType type)\n\n"
@@ -10465,7 +10465,7 @@ static const cb_safe_function safe_cuDevSmResourceSplitByCount = {
     .function = &cb_function_cuDevSmResourceSplitByCount,
     .signature.name = "cuDevSmResourceSplitByCount", .signature.parameters = "nbGroups input_|input useFlags|flags minCount",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDevSmResourceSplitByCount,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDevSmResourceSplitByCount,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_TOTAL, 1, 0, CB_NONE, false, NULL}, /* nbGroups */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* input */
@@ -10480,7 +10480,7 @@ static const cb_safe_function safe_cuDevSmResourceSplitByCount = {
     },
     .result_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDevSmResourceSplitByCount($module, /, nbGroups, input_, useFlags, minCount)\n"
            "--\n\n"
            "CUresult cuDevSmResourceSplitByCount(CUdevResource *result, unsigned int *nbGroups, const CUdevResource *input, CUdevResource *remaining, unsigned int useFlags, unsigned int minCount)\n\n"
@@ -10504,14 +10504,14 @@ static const cb_safe_function safe_cuDevResourceGenerateDesc = {
     .function = &cb_function_cuDevResourceGenerateDesc,
     .signature.name = "cuDevResourceGenerateDesc", .signature.parameters = "resources",
     .signature.parameter_count = 1, .signature.required = 0, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDevResourceGenerateDesc,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuDevResourceGenerateDesc,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, 1, false, NULL}, /* resources */
         {CB_FROM_LENGTH, 0, CB_NONE, CB_NONE, false, NULL}, /* nbResources */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuDevResourceGenerateDesc($module, /, resources=None)\n"
            "--\n\n"
            "CUresult cuDevResourceGenerateDesc(CUdevResourceDesc *phDesc, CUdevResource *resources, unsigned int nbResources)\n\n"
@@ -10527,9 +10527,9 @@ static const cb_safe_function safe_cuGreenCtxRecordEvent = {
     .function = &cb_function_cuGreenCtxRecordEvent,
     .signature.name = "cuGreenCtxRecordEvent", .signature.parameters = "hCtx hEvent",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGreenCtxRecordEvent,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGreenCtxRecordEvent,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGreenCtxRecordEvent($module, /, hCtx, hEvent)\n"
            "--\n\n"
            "CUresult cuGreenCtxRecordEvent(CUgreenCtx hCtx, CUevent hEvent)\n\n"
@@ -10545,9 +10545,9 @@ static const cb_safe_function safe_cuGreenCtxWaitEvent = {
     .function = &cb_function_cuGreenCtxWaitEvent,
     .signature.name = "cuGreenCtxWaitEvent", .signature.parameters = "hCtx hEvent",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGreenCtxWaitEvent,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGreenCtxWaitEvent,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGreenCtxWaitEvent($module, /, hCtx, hEvent)\n"
            "--\n\n"
            "CUresult cuGreenCtxWaitEvent(CUgreenCtx hCtx, CUevent hEvent)\n\n"
@@ -10563,9 +10563,9 @@ static const cb_safe_function safe_cuStreamGetGreenCtx = {
     .function = &cb_function_cuStreamGetGreenCtx,
     .signature.name = "cuStreamGetGreenCtx", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetGreenCtx,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuStreamGetGreenCtx,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuStreamGetGreenCtx($module, /, hStream)\n"
            "--\n\n"
            "CUresult cuStreamGetGreenCtx(CUstream hStream, CUgreenCtx *phCtx)\n\n"
@@ -10581,14 +10581,14 @@ static const cb_safe_function safe_cuGreenCtxStreamCreate = {
     .function = &cb_function_cuGreenCtxStreamCreate,
     .signature.name = "cuGreenCtxStreamCreate", .signature.parameters = "greenCtx flags priority",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGreenCtxStreamCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGreenCtxStreamCreate,
     .products = (const cb_product[]){
         {&owners_of_CUstream, &destroyer_cuStreamDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = 0, .parent_type = &cb_type_CUgreenCtx, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGreenCtxStreamCreate($module, /, greenCtx, flags, priority)\n"
            "--\n\n"
            "CUresult cuGreenCtxStreamCreate(CUstream *phStream, CUgreenCtx greenCtx, unsigned int flags, int priority)\n\n"
@@ -10610,7 +10610,7 @@ static const cb_safe_function safe_cuLogsRegisterCallback = {
     .function = &cb_function_cuLogsRegisterCallback,
     .signature.name = "cuLogsRegisterCallback", .signature.parameters = "callbackFunc userData",
     .signature.parameter_count = 2, .signature.required = 1, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLogsRegisterCallback,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuLogsRegisterCallback,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* callbackFunc */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* userData */
@@ -10622,7 +10622,7 @@ static const cb_safe_function safe_cuLogsRegisterCallback = {
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuLogsRegisterCallback($module, /, callbackFunc, userData=None)\n"
            "--\n\n"
            "CUresult cuLogsRegisterCallback(CUlogsCallback callbackFunc, void *userData, CUlogsCallbackHandle *callback_out)\n\n"
@@ -10643,14 +10643,14 @@ static const cb_safe_function safe_cuLogsUnregisterCallback = {
     .function = &cb_function_cuLogsUnregisterCallback,
     .signature.name = "cuLogsUnregisterCallback", .signature.parameters = "callback",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLogsUnregisterCallback,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuLogsUnregisterCallback,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* callback */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuLogsUnregisterCallback,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuLogsUnregisterCallback($module, /, callback)\n"
            "--\n\n"
            "CUresult cuLogsUnregisterCallback(CUlogsCallbackHandle callback)\n\n"
@@ -10665,9 +10665,9 @@ static const cb_safe_function safe_cuLogsCurrent = {
     .function = &cb_function_cuLogsCurrent,
     .signature.name = "cuLogsCurrent", .signature.parameters = "flags",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLogsCurrent,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuLogsCurrent,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuLogsCurrent($module, /, flags)\n"
            "--\n\n"
            "CUresult cuLogsCurrent(CUlogIterator *iterator_out, unsigned int flags)\n\n"
@@ -10683,9 +10683,9 @@ static const cb_safe_function safe_cuLogsDumpToFile = {
     .function = &cb_function_cuLogsDumpToFile,
     .signature.name = "cuLogsDumpToFile", .signature.parameters = "iterator pathToFile flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLogsDumpToFile,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuLogsDumpToFile,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuLogsDumpToFile($module, /, iterator, pathToFile, flags)\n"
            "--\n\n"
            "CUresult cuLogsDumpToFile(CUlogIterator *iterator, const char *pathToFile, unsigned int flags)\n\n"
@@ -10707,7 +10707,7 @@ static const cb_safe_function safe_cuLogsDumpToMemory = {
     .function = &cb_function_cuLogsDumpToMemory,
     .signature.name = "cuLogsDumpToMemory", .signature.parameters = "iterator buffer flags size",
     .signature.parameter_count = 4, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLogsDumpToMemory,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuLogsDumpToMemory,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, true, NULL}, /* iterator */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* buffer */
@@ -10716,7 +10716,7 @@ static const cb_safe_function safe_cuLogsDumpToMemory = {
     },
     .argument_count = 4,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuLogsDumpToMemory($module, /, iterator, buffer, flags, *, size=None)\n"
            "--\n\n"
            "CUresult cuLogsDumpToMemory(CUlogIterator *iterator, char *buffer, size_t *size, unsigned int flags)\n\n"
@@ -10736,9 +10736,9 @@ static const cb_safe_function safe_cuCheckpointProcessGetRestoreThreadId = {
     .function = &cb_function_cuCheckpointProcessGetRestoreThreadId,
     .signature.name = "cuCheckpointProcessGetRestoreThreadId", .signature.parameters = "pid",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCheckpointProcessGetRestoreThreadId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCheckpointProcessGetRestoreThreadId,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCheckpointProcessGetRestoreThreadId($module, /, pid)\n"
            "--\n\n"
            "CUresult cuCheckpointProcessGetRestoreThreadId(int pid, int *tid)\n\n"
@@ -10754,9 +10754,9 @@ static const cb_safe_function safe_cuCheckpointProcessGetState = {
     .function = &cb_function_cuCheckpointProcessGetState,
     .signature.name = "cuCheckpointProcessGetState", .signature.parameters = "pid",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCheckpointProcessGetState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCheckpointProcessGetState,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCheckpointProcessGetState($module, /, pid)\n"
            "--\n\n"
            "CUresult cuCheckpointProcessGetState(int pid, CUprocessState *state)\n\n"
@@ -10772,9 +10772,9 @@ static const cb_safe_function safe_cuCheckpointProcessLock = {
     .function = &cb_function_cuCheckpointProcessLock,
     .signature.name = "cuCheckpointProcessLock", .signature.parameters = "pid args",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCheckpointProcessLock,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCheckpointProcessLock,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCheckpointProcessLock($module, /, pid, args)\n"
            "--\n\n"
            "CUresult cuCheckpointProcessLock(int pid, CUcheckpointLockArgs *args)\n\n"
@@ -10790,9 +10790,9 @@ static const cb_safe_function safe_cuCheckpointProcessCheckpoint = {
     .function = &cb_function_cuCheckpointProcessCheckpoint,
     .signature.name = "cuCheckpointProcessCheckpoint", .signature.parameters = "pid args",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCheckpointProcessCheckpoint,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCheckpointProcessCheckpoint,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCheckpointProcessCheckpoint($module, /, pid, args)\n"
            "--\n\n"
            "CUresult cuCheckpointProcessCheckpoint(int pid, CUcheckpointCheckpointArgs *args)\n\n"
@@ -10808,9 +10808,9 @@ static const cb_safe_function safe_cuCheckpointProcessRestore = {
     .function = &cb_function_cuCheckpointProcessRestore,
     .signature.name = "cuCheckpointProcessRestore", .signature.parameters = "pid args",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCheckpointProcessRestore,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCheckpointProcessRestore,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCheckpointProcessRestore($module, /, pid, args)\n"
            "--\n\n"
            "CUresult cuCheckpointProcessRestore(int pid, CUcheckpointRestoreArgs *args)\n\n"
@@ -10826,9 +10826,9 @@ static const cb_safe_function safe_cuCheckpointProcessUnlock = {
     .function = &cb_function_cuCheckpointProcessUnlock,
     .signature.name = "cuCheckpointProcessUnlock", .signature.parameters = "pid args",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCheckpointProcessUnlock,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuCheckpointProcessUnlock,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuCheckpointProcessUnlock($module, /, pid, args)\n"
            "--\n\n"
            "CUresult cuCheckpointProcessUnlock(int pid, CUcheckpointUnlockArgs *args)\n\n"
@@ -10844,9 +10844,9 @@ static const cb_safe_function safe_cuProfilerInitialize = {
     .function = &cb_function_cuProfilerInitialize,
     .signature.name = "cuProfilerInitialize", .signature.parameters = "configFile outputFile outputMode",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuProfilerInitialize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuProfilerInitialize,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuProfilerInitialize($module, /, configFile, outputFile, outputMode)\n"
            "--\n\n"
            "CUresult cuProfilerInitialize(const char *configFile, const char *outputFile, CUoutput_mode outputMode)\n\n"
@@ -10863,9 +10863,9 @@ static const cb_safe_function safe_cuProfilerStart = {
     .function = &cb_function_cuProfilerStart,
     .signature.name = "cuProfilerStart", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuProfilerStart,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuProfilerStart,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuProfilerStart($module, /)\n"
            "--\n\n"
            "CUresult cuProfilerStart(void)\n\n"
@@ -10879,9 +10879,9 @@ static const cb_safe_function safe_cuProfilerStop = {
     .function = &cb_function_cuProfilerStop,
     .signature.name = "cuProfilerStop", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuProfilerStop,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuProfilerStop,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuProfilerStop($module, /)\n"
            "--\n\n"
            "CUresult cuProfilerStop(void)\n\n"
@@ -10895,14 +10895,14 @@ static const cb_safe_function safe_cuGraphicsGLRegisterBuffer = {
     .function = &cb_function_cuGraphicsGLRegisterBuffer,
     .signature.name = "cuGraphicsGLRegisterBuffer", .signature.parameters = "buffer Flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsGLRegisterBuffer,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphicsGLRegisterBuffer,
     .products = (const cb_product[]){
         {&owners_of_CUgraphicsResource, &destroyer_cuGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphicsGLRegisterBuffer($module, /, buffer, Flags)\n"
            "--\n\n"
            "CUresult cuGraphicsGLRegisterBuffer(CUgraphicsResource *pCudaResource, GLuint buffer, unsigned int Flags)\n\n"
@@ -10919,14 +10919,14 @@ static const cb_safe_function safe_cuGraphicsGLRegisterImage = {
     .function = &cb_function_cuGraphicsGLRegisterImage,
     .signature.name = "cuGraphicsGLRegisterImage", .signature.parameters = "image target Flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsGLRegisterImage,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphicsGLRegisterImage,
     .products = (const cb_product[]){
         {&owners_of_CUgraphicsResource, &destroyer_cuGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphicsGLRegisterImage($module, /, image, target, Flags)\n"
            "--\n\n"
            "CUresult cuGraphicsGLRegisterImage(CUgraphicsResource *pCudaResource, GLuint image, GLenum target, unsigned int Flags)\n\n"
@@ -10944,9 +10944,9 @@ static const cb_safe_function safe_cuGLGetDevices = {
     .function = &cb_function_cuGLGetDevices,
     .signature.name = "cuGLGetDevices", .signature.parameters = "cudaDeviceCount deviceList",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLGetDevices,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGLGetDevices,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGLGetDevices($module, /, cudaDeviceCount, deviceList)\n"
            "--\n\n"
            "CUresult cuGLGetDevices(unsigned int *pCudaDeviceCount, CUdevice *pCudaDevices, unsigned int cudaDeviceCount, CUGLDeviceList deviceList)\n\n"
@@ -10964,14 +10964,14 @@ static const cb_safe_function safe_cuGLCtxCreate = {
     .function = &cb_function_cuGLCtxCreate,
     .signature.name = "cuGLCtxCreate", .signature.parameters = "Flags device",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLCtxCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGLCtxCreate,
     .products = (const cb_product[]){
         {&owners_of_CUcontext, &destroyer_cuCtxDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGLCtxCreate($module, /, Flags, device)\n"
            "--\n\n"
            "CUresult cuGLCtxCreate(CUcontext *pCtx, unsigned int Flags, CUdevice device)\n\n"
@@ -10988,9 +10988,9 @@ static const cb_safe_function safe_cuGLInit = {
     .function = &cb_function_cuGLInit,
     .signature.name = "cuGLInit", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLInit,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGLInit,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGLInit($module, /)\n"
            "--\n\n"
            "CUresult cuGLInit(void)\n\n"
@@ -11004,9 +11004,9 @@ static const cb_safe_function safe_cuGLRegisterBufferObject = {
     .function = &cb_function_cuGLRegisterBufferObject,
     .signature.name = "cuGLRegisterBufferObject", .signature.parameters = "buffer",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLRegisterBufferObject,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGLRegisterBufferObject,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGLRegisterBufferObject($module, /, buffer)\n"
            "--\n\n"
            "CUresult cuGLRegisterBufferObject(GLuint buffer)\n\n"
@@ -11021,9 +11021,9 @@ static const cb_safe_function safe_cuGLMapBufferObject = {
     .function = &cb_function_cuGLMapBufferObject,
     .signature.name = "cuGLMapBufferObject", .signature.parameters = "buffer",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLMapBufferObject,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGLMapBufferObject,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGLMapBufferObject($module, /, buffer)\n"
            "--\n\n"
            "CUresult cuGLMapBufferObject(CUdeviceptr *dptr, size_t *size, GLuint buffer)\n\n"
@@ -11040,9 +11040,9 @@ static const cb_safe_function safe_cuGLUnmapBufferObject = {
     .function = &cb_function_cuGLUnmapBufferObject,
     .signature.name = "cuGLUnmapBufferObject", .signature.parameters = "buffer",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLUnmapBufferObject,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGLUnmapBufferObject,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGLUnmapBufferObject($module, /, buffer)\n"
            "--\n\n"
            "CUresult cuGLUnmapBufferObject(GLuint buffer)\n\n"
@@ -11057,9 +11057,9 @@ static const cb_safe_function safe_cuGLUnregisterBufferObject = {
     .function = &cb_function_cuGLUnregisterBufferObject,
     .signature.name = "cuGLUnregisterBufferObject", .signature.parameters = "buffer",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLUnregisterBufferObject,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGLUnregisterBufferObject,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGLUnregisterBufferObject($module, /, buffer)\n"
            "--\n\n"
            "CUresult cuGLUnregisterBufferObject(GLuint buffer)\n\n"
@@ -11074,9 +11074,9 @@ static const cb_safe_function safe_cuGLSetBufferObjectMapFlags = {
     .function = &cb_function_cuGLSetBufferObjectMapFlags,
     .signature.name = "cuGLSetBufferObjectMapFlags", .signature.parameters = "buffer Flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLSetBufferObjectMapFlags,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGLSetBufferObjectMapFlags,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGLSetBufferObjectMapFlags($module, /, buffer, Flags)\n"
            "--\n\n"
            "CUresult cuGLSetBufferObjectMapFlags(GLuint buffer, unsigned int Flags)\n\n"
@@ -11092,9 +11092,9 @@ static const cb_safe_function safe_cuGLMapBufferObjectAsync = {
     .function = &cb_function_cuGLMapBufferObjectAsync,
     .signature.name = "cuGLMapBufferObjectAsync", .signature.parameters = "buffer hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLMapBufferObjectAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGLMapBufferObjectAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGLMapBufferObjectAsync($module, /, buffer, hStream)\n"
            "--\n\n"
            "CUresult cuGLMapBufferObjectAsync(CUdeviceptr *dptr, size_t *size, GLuint buffer, CUstream hStream)\n\n"
@@ -11112,9 +11112,9 @@ static const cb_safe_function safe_cuGLUnmapBufferObjectAsync = {
     .function = &cb_function_cuGLUnmapBufferObjectAsync,
     .signature.name = "cuGLUnmapBufferObjectAsync", .signature.parameters = "buffer hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLUnmapBufferObjectAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGLUnmapBufferObjectAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGLUnmapBufferObjectAsync($module, /, buffer, hStream)\n"
            "--\n\n"
            "CUresult cuGLUnmapBufferObjectAsync(GLuint buffer, CUstream hStream)\n\n"
@@ -11130,14 +11130,14 @@ static const cb_safe_function safe_cuGraphicsEGLRegisterImage = {
     .function = &cb_function_cuGraphicsEGLRegisterImage,
     .signature.name = "cuGraphicsEGLRegisterImage", .signature.parameters = "image flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsEGLRegisterImage,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphicsEGLRegisterImage,
     .products = (const cb_product[]){
         {&owners_of_CUgraphicsResource, &destroyer_cuGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphicsEGLRegisterImage($module, /, image, flags)\n"
            "--\n\n"
            "CUresult cuGraphicsEGLRegisterImage(CUgraphicsResource *pCudaResource, EGLImageKHR image, unsigned int flags)\n\n"
@@ -11154,14 +11154,14 @@ static const cb_safe_function safe_cuEGLStreamConsumerConnect = {
     .function = &cb_function_cuEGLStreamConsumerConnect,
     .signature.name = "cuEGLStreamConsumerConnect", .signature.parameters = "stream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEGLStreamConsumerConnect,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuEGLStreamConsumerConnect,
     .products = (const cb_product[]){
         {&owners_of_CUeglStreamConnection, &destroyer_cuEGLStreamConsumerDisconnect, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuEGLStreamConsumerConnect($module, /, stream)\n"
            "--\n\n"
            "CUresult cuEGLStreamConsumerConnect(CUeglStreamConnection *conn, EGLStreamKHR stream)\n\n"
@@ -11177,14 +11177,14 @@ static const cb_safe_function safe_cuEGLStreamConsumerConnectWithFlags = {
     .function = &cb_function_cuEGLStreamConsumerConnectWithFlags,
     .signature.name = "cuEGLStreamConsumerConnectWithFlags", .signature.parameters = "stream flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEGLStreamConsumerConnectWithFlags,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuEGLStreamConsumerConnectWithFlags,
     .products = (const cb_product[]){
         {&owners_of_CUeglStreamConnection, &destroyer_cuEGLStreamConsumerDisconnect, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuEGLStreamConsumerConnectWithFlags($module, /, stream, flags)\n"
            "--\n\n"
            "CUresult cuEGLStreamConsumerConnectWithFlags(CUeglStreamConnection *conn, EGLStreamKHR stream, unsigned int flags)\n\n"
@@ -11205,14 +11205,14 @@ static const cb_safe_function safe_cuEGLStreamConsumerDisconnect = {
     .function = &cb_function_cuEGLStreamConsumerDisconnect,
     .signature.name = "cuEGLStreamConsumerDisconnect", .signature.parameters = "conn",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEGLStreamConsumerDisconnect,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuEGLStreamConsumerDisconnect,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* conn */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuEGLStreamConsumerDisconnect,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuEGLStreamConsumerDisconnect($module, /, conn)\n"
            "--\n\n"
            "CUresult cuEGLStreamConsumerDisconnect(CUeglStreamConnection *conn)\n\n"
@@ -11227,9 +11227,9 @@ static const cb_safe_function safe_cuEGLStreamConsumerAcquireFrame = {
     .function = &cb_function_cuEGLStreamConsumerAcquireFrame,
     .signature.name = "cuEGLStreamConsumerAcquireFrame", .signature.parameters = "conn pCudaResource pStream timeout",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEGLStreamConsumerAcquireFrame,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuEGLStreamConsumerAcquireFrame,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuEGLStreamConsumerAcquireFrame($module, /, conn, pCudaResource, pStream, timeout)\n"
            "--\n\n"
            "CUresult cuEGLStreamConsumerAcquireFrame(CUeglStreamConnection *conn, CUgraphicsResource *pCudaResource, CUstream *pStream, unsigned int timeout)\n\n"
@@ -11247,9 +11247,9 @@ static const cb_safe_function safe_cuEGLStreamConsumerReleaseFrame = {
     .function = &cb_function_cuEGLStreamConsumerReleaseFrame,
     .signature.name = "cuEGLStreamConsumerReleaseFrame", .signature.parameters = "conn pCudaResource pStream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEGLStreamConsumerReleaseFrame,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuEGLStreamConsumerReleaseFrame,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuEGLStreamConsumerReleaseFrame($module, /, conn, pCudaResource, pStream)\n"
            "--\n\n"
            "CUresult cuEGLStreamConsumerReleaseFrame(CUeglStreamConnection *conn, CUgraphicsResource pCudaResource, CUstream *pStream)\n\n"
@@ -11266,14 +11266,14 @@ static const cb_safe_function safe_cuEGLStreamProducerConnect = {
     .function = &cb_function_cuEGLStreamProducerConnect,
     .signature.name = "cuEGLStreamProducerConnect", .signature.parameters = "stream width height",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEGLStreamProducerConnect,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuEGLStreamProducerConnect,
     .products = (const cb_product[]){
         {&owners_of_CUeglStreamConnection, &destroyer_cuEGLStreamProducerDisconnect, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuEGLStreamProducerConnect($module, /, stream, width, height)\n"
            "--\n\n"
            "CUresult cuEGLStreamProducerConnect(CUeglStreamConnection *conn, EGLStreamKHR stream, EGLint width, EGLint height)\n\n"
@@ -11295,14 +11295,14 @@ static const cb_safe_function safe_cuEGLStreamProducerDisconnect = {
     .function = &cb_function_cuEGLStreamProducerDisconnect,
     .signature.name = "cuEGLStreamProducerDisconnect", .signature.parameters = "conn",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEGLStreamProducerDisconnect,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuEGLStreamProducerDisconnect,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* conn */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuEGLStreamProducerDisconnect,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuEGLStreamProducerDisconnect($module, /, conn)\n"
            "--\n\n"
            "CUresult cuEGLStreamProducerDisconnect(CUeglStreamConnection *conn)\n\n"
@@ -11317,9 +11317,9 @@ static const cb_safe_function safe_cuEGLStreamProducerPresentFrame = {
     .function = &cb_function_cuEGLStreamProducerPresentFrame,
     .signature.name = "cuEGLStreamProducerPresentFrame", .signature.parameters = "conn eglframe pStream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEGLStreamProducerPresentFrame,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuEGLStreamProducerPresentFrame,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuEGLStreamProducerPresentFrame($module, /, conn, eglframe, pStream)\n"
            "--\n\n"
            "CUresult cuEGLStreamProducerPresentFrame(CUeglStreamConnection *conn, CUeglFrame eglframe, CUstream *pStream)\n\n"
@@ -11336,9 +11336,9 @@ static const cb_safe_function safe_cuEGLStreamProducerReturnFrame = {
     .function = &cb_function_cuEGLStreamProducerReturnFrame,
     .signature.name = "cuEGLStreamProducerReturnFrame", .signature.parameters = "conn eglframe pStream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEGLStreamProducerReturnFrame,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuEGLStreamProducerReturnFrame,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuEGLStreamProducerReturnFrame($module, /, conn, eglframe, pStream)\n"
            "--\n\n"
            "CUresult cuEGLStreamProducerReturnFrame(CUeglStreamConnection *conn, CUeglFrame *eglframe, CUstream *pStream)\n\n"
@@ -11355,9 +11355,9 @@ static const cb_safe_function safe_cuGraphicsResourceGetMappedEglFrame = {
     .function = &cb_function_cuGraphicsResourceGetMappedEglFrame,
     .signature.name = "cuGraphicsResourceGetMappedEglFrame", .signature.parameters = "resource index mipLevel",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsResourceGetMappedEglFrame,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphicsResourceGetMappedEglFrame,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphicsResourceGetMappedEglFrame($module, /, resource, index, mipLevel)\n"
            "--\n\n"
            "CUresult cuGraphicsResourceGetMappedEglFrame(CUeglFrame *eglFrame, CUgraphicsResource resource, unsigned int index, unsigned int mipLevel)\n\n"
@@ -11375,14 +11375,14 @@ static const cb_safe_function safe_cuEventCreateFromEGLSync = {
     .function = &cb_function_cuEventCreateFromEGLSync,
     .signature.name = "cuEventCreateFromEGLSync", .signature.parameters = "eglSync flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventCreateFromEGLSync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuEventCreateFromEGLSync,
     .products = (const cb_product[]){
         {&owners_of_CUevent, &destroyer_cuEventDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuEventCreateFromEGLSync($module, /, eglSync, flags)\n"
            "--\n\n"
            "CUresult cuEventCreateFromEGLSync(CUevent *phEvent, EGLSyncKHR eglSync, unsigned int flags)\n\n"
@@ -11399,9 +11399,9 @@ static const cb_safe_function safe_cuVDPAUGetDevice = {
     .function = &cb_function_cuVDPAUGetDevice,
     .signature.name = "cuVDPAUGetDevice", .signature.parameters = "vdpDevice vdpGetProcAddress",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuVDPAUGetDevice,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuVDPAUGetDevice,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuVDPAUGetDevice($module, /, vdpDevice, vdpGetProcAddress)\n"
            "--\n\n"
            "CUresult cuVDPAUGetDevice(CUdevice *pDevice, VdpDevice vdpDevice, VdpGetProcAddress *vdpGetProcAddress)\n\n"
@@ -11418,14 +11418,14 @@ static const cb_safe_function safe_cuVDPAUCtxCreate = {
     .function = &cb_function_cuVDPAUCtxCreate,
     .signature.name = "cuVDPAUCtxCreate", .signature.parameters = "flags device vdpDevice vdpGetProcAddress",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuVDPAUCtxCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuVDPAUCtxCreate,
     .products = (const cb_product[]){
         {&owners_of_CUcontext, &destroyer_cuCtxDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuVDPAUCtxCreate($module, /, flags, device, vdpDevice, vdpGetProcAddress)\n"
            "--\n\n"
            "CUresult cuVDPAUCtxCreate(CUcontext *pCtx, unsigned int flags, CUdevice device, VdpDevice vdpDevice, VdpGetProcAddress *vdpGetProcAddress)\n\n"
@@ -11444,14 +11444,14 @@ static const cb_safe_function safe_cuGraphicsVDPAURegisterVideoSurface = {
     .function = &cb_function_cuGraphicsVDPAURegisterVideoSurface,
     .signature.name = "cuGraphicsVDPAURegisterVideoSurface", .signature.parameters = "vdpSurface flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsVDPAURegisterVideoSurface,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphicsVDPAURegisterVideoSurface,
     .products = (const cb_product[]){
         {&owners_of_CUgraphicsResource, &destroyer_cuGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphicsVDPAURegisterVideoSurface($module, /, vdpSurface, flags)\n"
            "--\n\n"
            "CUresult cuGraphicsVDPAURegisterVideoSurface(CUgraphicsResource *pCudaResource, VdpVideoSurface vdpSurface, unsigned int flags)\n\n"
@@ -11468,14 +11468,14 @@ static const cb_safe_function safe_cuGraphicsVDPAURegisterOutputSurface = {
     .function = &cb_function_cuGraphicsVDPAURegisterOutputSurface,
     .signature.name = "cuGraphicsVDPAURegisterOutputSurface", .signature.parameters = "vdpSurface flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsVDPAURegisterOutputSurface,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cuGraphicsVDPAURegisterOutputSurface,
     .products = (const cb_product[]){
         {&owners_of_CUgraphicsResource, &destroyer_cuGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cuGraphicsVDPAURegisterOutputSurface($module, /, vdpSurface, flags)\n"
            "--\n\n"
            "CUresult cuGraphicsVDPAURegisterOutputSurface(CUgraphicsResource *pCudaResource, VdpOutputSurface vdpSurface, unsigned int flags)\n\n"

@@ -9,14 +9,22 @@ static cb_type *const types[] = {
 };
 
 static const cb_constant constants[] = {
-    {"NVJITLINK_ERROR_NULL_INPUT", (uint64_t)NVJITLINK_ERROR_NULL_INPUT, true},
-    {"NVJITLINK_ERROR_INCOMPATIBLE_OPTIONS", (uint64_t)NVJITLINK_ERROR_INCOMPATIBLE_OPTIONS, true},
-    {"NVJITLINK_ERROR_INCORRECT_INPUT_TYPE", (uint64_t)NVJITLINK_ERROR_INCORRECT_INPUT_TYPE, true},
-    {"NVJITLINK_ERROR_ARCH_MISMATCH", (uint64_t)NVJITLINK_ERROR_ARCH_MISMATCH, true},
-    {"NVJITLINK_ERROR_OUTDATED_LIBRARY", (uint64_t)NVJITLINK_ERROR_OUTDATED_LIBRARY, true},
-    {"NVJITLINK_ERROR_MISSING_FATBIN", (uint64_t)NVJITLINK_ERROR_MISSING_FATBIN, true},
+    {(uint64_t)NVJITLINK_ERROR_NULL_INPUT, true},
+    {(uint64_t)NVJITLINK_ERROR_INCOMPATIBLE_OPTIONS, true},
+    {(uint64_t)NVJITLINK_ERROR_INCORRECT_INPUT_TYPE, true},
+    {(uint64_t)NVJITLINK_ERROR_ARCH_MISMATCH, true},
+    {(uint64_t)NVJITLINK_ERROR_OUTDATED_LIBRARY, true},
+    {(uint64_t)NVJITLINK_ERROR_MISSING_FATBIN, true},
     {0},
 };
+static const char constant_names[] =
+    "NVJITLINK_ERROR_NULL_INPUT\0"
+    "NVJITLINK_ERROR_INCOMPATIBLE_OPTIONS\0"
+    "NVJITLINK_ERROR_INCORRECT_INPUT_TYPE\0"
+    "NVJITLINK_ERROR_ARCH_MISMATCH\0"
+    "NVJITLINK_ERROR_OUTDATED_LIBRARY\0"
+    "NVJITLINK_ERROR_MISSING_FATBIN\0"
+    "";
 
 static const cb_function *const functions[] = {
     &cb_function_nvJitLinkCreate,
@@ -56,5 +64,6 @@ cb_library cb_library_nvjitlink = {
     .aliases = aliases,
     .types = types,
     .constants = constants,
+    .constant_names = constant_names,
     .functions = functions,
 };

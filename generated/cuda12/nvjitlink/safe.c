@@ -23,7 +23,7 @@ static const cb_safe_function safe_nvJitLinkCreate = {
     .function = &cb_function_nvJitLinkCreate,
     .signature.name = "nvJitLinkCreate", .signature.parameters = "options",
     .signature.parameter_count = 1, .signature.required = 0, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvJitLinkCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvJitLinkCreate,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_LENGTH, 1, CB_NONE, CB_NONE, false, NULL}, /* numOptions */
         {CB_FROM_CALLER, 0, 0, 0, false, NULL}, /* options */
@@ -35,7 +35,7 @@ static const cb_safe_function safe_nvJitLinkCreate = {
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvJitLinkCreate($module, /, options=None)\n"
            "--\n\n"
            "nvJitLinkResult nvJitLinkCreate(nvJitLinkHandle *handle, uint32_t numOptions, const char **options)\n\n"
@@ -55,14 +55,14 @@ static const cb_safe_function safe_nvJitLinkDestroy = {
     .function = &cb_function_nvJitLinkDestroy,
     .signature.name = "nvJitLinkDestroy", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvJitLinkDestroy,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvJitLinkDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
     },
     .argument_count = 1,
     .destroyer = &destroyer_nvJitLinkDestroy,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvJitLinkDestroy($module, /, handle)\n"
            "--\n\n"
            "nvJitLinkResult nvJitLinkDestroy(nvJitLinkHandle *handle)\n\n"
@@ -81,7 +81,7 @@ static const cb_safe_function safe_nvJitLinkAddData = {
     .function = &cb_function_nvJitLinkAddData,
     .signature.name = "nvJitLinkAddData", .signature.parameters = "handle inputType data name size",
     .signature.parameter_count = 5, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvJitLinkAddData,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvJitLinkAddData,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* inputType */
@@ -91,7 +91,7 @@ static const cb_safe_function safe_nvJitLinkAddData = {
     },
     .argument_count = 5,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvJitLinkAddData($module, /, handle, inputType, data, name, *, size=None)\n"
            "--\n\n"
            "nvJitLinkResult nvJitLinkAddData(nvJitLinkHandle handle, nvJitLinkInputType inputType, const void *data, size_t size, const char *name)\n\n"
@@ -114,7 +114,7 @@ static const cb_safe_function safe_nvJitLinkAddFile = {
     .function = &cb_function_nvJitLinkAddFile,
     .signature.name = "nvJitLinkAddFile", .signature.parameters = "handle inputType fileName",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvJitLinkAddFile,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvJitLinkAddFile,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* inputType */
@@ -122,7 +122,7 @@ static const cb_safe_function safe_nvJitLinkAddFile = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvJitLinkAddFile($module, /, handle, inputType, fileName)\n"
            "--\n\n"
            "nvJitLinkResult nvJitLinkAddFile(nvJitLinkHandle handle, nvJitLinkInputType inputType, const char *fileName)\n\n"
@@ -143,13 +143,13 @@ static const cb_safe_function safe_nvJitLinkComplete = {
     .function = &cb_function_nvJitLinkComplete,
     .signature.name = "nvJitLinkComplete", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvJitLinkComplete,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvJitLinkComplete,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvJitLinkComplete($module, /, handle)\n"
            "--\n\n"
            "nvJitLinkResult nvJitLinkComplete(nvJitLinkHandle handle)\n\n"
@@ -168,13 +168,13 @@ static const cb_safe_function safe_nvJitLinkGetLinkedCubinSize = {
     .function = &cb_function_nvJitLinkGetLinkedCubinSize,
     .signature.name = "nvJitLinkGetLinkedCubinSize", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvJitLinkGetLinkedCubinSize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvJitLinkGetLinkedCubinSize,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvJitLinkGetLinkedCubinSize($module, /, handle)\n"
            "--\n\n"
            "nvJitLinkResult nvJitLinkGetLinkedCubinSize(nvJitLinkHandle handle, size_t *size)\n\n"
@@ -194,7 +194,7 @@ static const cb_safe_function safe_nvJitLinkGetLinkedCubin = {
     .function = &cb_function_nvJitLinkGetLinkedCubin,
     .signature.name = "nvJitLinkGetLinkedCubin", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvJitLinkGetLinkedCubin,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvJitLinkGetLinkedCubin,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
         {CB_FROM_SIZER, 0, CB_NONE, CB_NONE, false, &cb_function_nvJitLinkGetLinkedCubinSize}, /* cubin */
@@ -206,7 +206,7 @@ static const cb_safe_function safe_nvJitLinkGetLinkedCubin = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvJitLinkGetLinkedCubin($module, /, handle)\n"
            "--\n\n"
            "nvJitLinkResult nvJitLinkGetLinkedCubin(nvJitLinkHandle handle, void *cubin)\n\n"
@@ -226,13 +226,13 @@ static const cb_safe_function safe_nvJitLinkGetLinkedPtxSize = {
     .function = &cb_function_nvJitLinkGetLinkedPtxSize,
     .signature.name = "nvJitLinkGetLinkedPtxSize", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvJitLinkGetLinkedPtxSize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvJitLinkGetLinkedPtxSize,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvJitLinkGetLinkedPtxSize($module, /, handle)\n"
            "--\n\n"
            "nvJitLinkResult nvJitLinkGetLinkedPtxSize(nvJitLinkHandle handle, size_t *size)\n\n"
@@ -252,7 +252,7 @@ static const cb_safe_function safe_nvJitLinkGetLinkedPtx = {
     .function = &cb_function_nvJitLinkGetLinkedPtx,
     .signature.name = "nvJitLinkGetLinkedPtx", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvJitLinkGetLinkedPtx,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvJitLinkGetLinkedPtx,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
         {CB_FROM_SIZER, 0, CB_NONE, CB_NONE, false, &cb_function_nvJitLinkGetLinkedPtxSize}, /* ptx */
@@ -264,7 +264,7 @@ static const cb_safe_function safe_nvJitLinkGetLinkedPtx = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvJitLinkGetLinkedPtx($module, /, handle)\n"
            "--\n\n"
            "nvJitLinkResult nvJitLinkGetLinkedPtx(nvJitLinkHandle handle, char *ptx)\n\n"
@@ -284,13 +284,13 @@ static const cb_safe_function safe_nvJitLinkGetErrorLogSize = {
     .function = &cb_function_nvJitLinkGetErrorLogSize,
     .signature.name = "nvJitLinkGetErrorLogSize", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvJitLinkGetErrorLogSize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvJitLinkGetErrorLogSize,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvJitLinkGetErrorLogSize($module, /, handle)\n"
            "--\n\n"
            "nvJitLinkResult nvJitLinkGetErrorLogSize(nvJitLinkHandle handle, size_t *size)\n\n"
@@ -310,7 +310,7 @@ static const cb_safe_function safe_nvJitLinkGetErrorLog = {
     .function = &cb_function_nvJitLinkGetErrorLog,
     .signature.name = "nvJitLinkGetErrorLog", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvJitLinkGetErrorLog,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvJitLinkGetErrorLog,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
         {CB_FROM_SIZER, 0, CB_NONE, CB_NONE, false, &cb_function_nvJitLinkGetErrorLogSize}, /* log */
@@ -322,7 +322,7 @@ static const cb_safe_function safe_nvJitLinkGetErrorLog = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvJitLinkGetErrorLog($module, /, handle)\n"
            "--\n\n"
            "nvJitLinkResult nvJitLinkGetErrorLog(nvJitLinkHandle handle, char *log)\n\n"
@@ -342,13 +342,13 @@ static const cb_safe_function safe_nvJitLinkGetInfoLogSize = {
     .function = &cb_function_nvJitLinkGetInfoLogSize,
     .signature.name = "nvJitLinkGetInfoLogSize", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvJitLinkGetInfoLogSize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvJitLinkGetInfoLogSize,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvJitLinkGetInfoLogSize($module, /, handle)\n"
            "--\n\n"
            "nvJitLinkResult nvJitLinkGetInfoLogSize(nvJitLinkHandle handle, size_t *size)\n\n"
@@ -368,7 +368,7 @@ static const cb_safe_function safe_nvJitLinkGetInfoLog = {
     .function = &cb_function_nvJitLinkGetInfoLog,
     .signature.name = "nvJitLinkGetInfoLog", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvJitLinkGetInfoLog,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvJitLinkGetInfoLog,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
         {CB_FROM_SIZER, 0, CB_NONE, CB_NONE, false, &cb_function_nvJitLinkGetInfoLogSize}, /* log */
@@ -380,7 +380,7 @@ static const cb_safe_function safe_nvJitLinkGetInfoLog = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvJitLinkGetInfoLog($module, /, handle)\n"
            "--\n\n"
            "nvJitLinkResult nvJitLinkGetInfoLog(nvJitLinkHandle handle, char *log)\n\n"
@@ -400,9 +400,9 @@ static const cb_safe_function safe_nvJitLinkVersion = {
     .function = &cb_function_nvJitLinkVersion,
     .signature.name = "nvJitLinkVersion", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvJitLinkVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvJitLinkVersion,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvJitLinkVersion($module, /)\n"
            "--\n\n"
            "nvJitLinkResult nvJitLinkVersion(unsigned int *major, unsigned int *minor)\n\n"

@@ -44,9 +44,9 @@ static const cb_safe_function safe_nvmlInit = {
     .function = &cb_function_nvmlInit,
     .signature.name = "nvmlInit", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlInit,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlInit,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlInit($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlInit(void)\n\n"
@@ -64,9 +64,9 @@ static const cb_safe_function safe_nvmlInit_v2 = {
     .function = &cb_function_nvmlInit_v2,
     .signature.name = "nvmlInit_v2", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlInit_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlInit_v2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlInit_v2($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlInit_v2(void)\n\n"
@@ -84,13 +84,13 @@ static const cb_safe_function safe_nvmlInitWithFlags = {
     .function = &cb_function_nvmlInitWithFlags,
     .signature.name = "nvmlInitWithFlags", .signature.parameters = "flags",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlInitWithFlags,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlInitWithFlags,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* flags */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlInitWithFlags($module, /, flags)\n"
            "--\n\n"
            "nvmlReturn_t nvmlInitWithFlags(unsigned int flags)\n\n"
@@ -109,9 +109,9 @@ static const cb_safe_function safe_nvmlShutdown = {
     .function = &cb_function_nvmlShutdown,
     .signature.name = "nvmlShutdown", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlShutdown,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlShutdown,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlShutdown($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlShutdown(void)\n\n"
@@ -129,7 +129,7 @@ static const cb_safe_function safe_nvmlErrorString = {
     .function = &cb_function_nvmlErrorString,
     .signature.name = "nvmlErrorString", .signature.parameters = "result",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlErrorString,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlErrorString,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* result */
     },
@@ -140,7 +140,7 @@ static const cb_safe_function safe_nvmlErrorString = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlErrorString($module, /, result)\n"
            "--\n\n"
            "const char *nvmlErrorString(nvmlReturn_t result)\n\n"
@@ -160,14 +160,14 @@ static const cb_safe_function safe_nvmlSystemGetDriverVersion = {
     .function = &cb_function_nvmlSystemGetDriverVersion,
     .signature.name = "nvmlSystemGetDriverVersion", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemGetDriverVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemGetDriverVersion,
     .trims_result = true,
     .results = (const cb_safe_result[]){
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemGetDriverVersion($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemGetDriverVersion(char *version, unsigned int length)\n\n"
@@ -186,14 +186,14 @@ static const cb_safe_function safe_nvmlSystemGetNVMLVersion = {
     .function = &cb_function_nvmlSystemGetNVMLVersion,
     .signature.name = "nvmlSystemGetNVMLVersion", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemGetNVMLVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemGetNVMLVersion,
     .trims_result = true,
     .results = (const cb_safe_result[]){
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemGetNVMLVersion($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemGetNVMLVersion(char *version, unsigned int length)\n\n"
@@ -212,9 +212,9 @@ static const cb_safe_function safe_nvmlSystemGetCudaDriverVersion = {
     .function = &cb_function_nvmlSystemGetCudaDriverVersion,
     .signature.name = "nvmlSystemGetCudaDriverVersion", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemGetCudaDriverVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemGetCudaDriverVersion,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemGetCudaDriverVersion($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemGetCudaDriverVersion(int *cudaDriverVersion)\n\n"
@@ -233,9 +233,9 @@ static const cb_safe_function safe_nvmlSystemGetCudaDriverVersion_v2 = {
     .function = &cb_function_nvmlSystemGetCudaDriverVersion_v2,
     .signature.name = "nvmlSystemGetCudaDriverVersion_v2", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemGetCudaDriverVersion_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemGetCudaDriverVersion_v2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemGetCudaDriverVersion_v2($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemGetCudaDriverVersion_v2(int *cudaDriverVersion)\n\n"
@@ -254,7 +254,7 @@ static const cb_safe_function safe_nvmlSystemGetProcessName = {
     .function = &cb_function_nvmlSystemGetProcessName,
     .signature.name = "nvmlSystemGetProcessName", .signature.parameters = "pid",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemGetProcessName,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemGetProcessName,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* pid */
     },
@@ -265,7 +265,7 @@ static const cb_safe_function safe_nvmlSystemGetProcessName = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemGetProcessName($module, /, pid)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemGetProcessName(unsigned int pid, char *name, unsigned int length)\n\n"
@@ -285,9 +285,9 @@ static const cb_safe_function safe_nvmlSystemGetHicVersion = {
     .function = &cb_function_nvmlSystemGetHicVersion,
     .signature.name = "nvmlSystemGetHicVersion", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemGetHicVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemGetHicVersion,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemGetHicVersion($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemGetHicVersion(unsigned int *hwbcCount, nvmlHwbcEntry_t *hwbcEntries)\n\n"
@@ -306,13 +306,13 @@ static const cb_safe_function safe_nvmlSystemGetTopologyGpuSet = {
     .function = &cb_function_nvmlSystemGetTopologyGpuSet,
     .signature.name = "nvmlSystemGetTopologyGpuSet", .signature.parameters = "cpuNumber",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemGetTopologyGpuSet,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemGetTopologyGpuSet,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* cpuNumber */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemGetTopologyGpuSet($module, /, cpuNumber)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemGetTopologyGpuSet(unsigned int cpuNumber, unsigned int *count, nvmlDevice_t *deviceArray)\n\n"
@@ -332,14 +332,14 @@ static const cb_safe_function safe_nvmlSystemGetDriverBranch = {
     .function = &cb_function_nvmlSystemGetDriverBranch,
     .signature.name = "nvmlSystemGetDriverBranch", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemGetDriverBranch,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemGetDriverBranch,
     .trims_result = true,
     .results = (const cb_safe_result[]){
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemGetDriverBranch($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemGetDriverBranch(nvmlSystemDriverBranchInfo_t *branchInfo, unsigned int length)\n\n"
@@ -358,9 +358,9 @@ static const cb_safe_function safe_nvmlUnitGetCount = {
     .function = &cb_function_nvmlUnitGetCount,
     .signature.name = "nvmlUnitGetCount", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlUnitGetCount,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlUnitGetCount,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlUnitGetCount($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlUnitGetCount(unsigned int *unitCount)\n\n"
@@ -379,13 +379,13 @@ static const cb_safe_function safe_nvmlUnitGetHandleByIndex = {
     .function = &cb_function_nvmlUnitGetHandleByIndex,
     .signature.name = "nvmlUnitGetHandleByIndex", .signature.parameters = "index",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlUnitGetHandleByIndex,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlUnitGetHandleByIndex,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* index */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlUnitGetHandleByIndex($module, /, index)\n"
            "--\n\n"
            "nvmlReturn_t nvmlUnitGetHandleByIndex(unsigned int index, nvmlUnit_t *unit)\n\n"
@@ -405,13 +405,13 @@ static const cb_safe_function safe_nvmlUnitGetUnitInfo = {
     .function = &cb_function_nvmlUnitGetUnitInfo,
     .signature.name = "nvmlUnitGetUnitInfo", .signature.parameters = "unit",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlUnitGetUnitInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlUnitGetUnitInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* unit */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlUnitGetUnitInfo($module, /, unit)\n"
            "--\n\n"
            "nvmlReturn_t nvmlUnitGetUnitInfo(nvmlUnit_t unit, nvmlUnitInfo_t *info)\n\n"
@@ -431,13 +431,13 @@ static const cb_safe_function safe_nvmlUnitGetLedState = {
     .function = &cb_function_nvmlUnitGetLedState,
     .signature.name = "nvmlUnitGetLedState", .signature.parameters = "unit",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlUnitGetLedState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlUnitGetLedState,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* unit */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlUnitGetLedState($module, /, unit)\n"
            "--\n\n"
            "nvmlReturn_t nvmlUnitGetLedState(nvmlUnit_t unit, nvmlLedState_t *state)\n\n"
@@ -457,13 +457,13 @@ static const cb_safe_function safe_nvmlUnitGetPsuInfo = {
     .function = &cb_function_nvmlUnitGetPsuInfo,
     .signature.name = "nvmlUnitGetPsuInfo", .signature.parameters = "unit",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlUnitGetPsuInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlUnitGetPsuInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* unit */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlUnitGetPsuInfo($module, /, unit)\n"
            "--\n\n"
            "nvmlReturn_t nvmlUnitGetPsuInfo(nvmlUnit_t unit, nvmlPSUInfo_t *psu)\n\n"
@@ -483,14 +483,14 @@ static const cb_safe_function safe_nvmlUnitGetTemperature = {
     .function = &cb_function_nvmlUnitGetTemperature,
     .signature.name = "nvmlUnitGetTemperature", .signature.parameters = "unit type",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlUnitGetTemperature,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlUnitGetTemperature,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* unit */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* type */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlUnitGetTemperature($module, /, unit, type)\n"
            "--\n\n"
            "nvmlReturn_t nvmlUnitGetTemperature(nvmlUnit_t unit, unsigned int type, unsigned int *temp)\n\n"
@@ -511,13 +511,13 @@ static const cb_safe_function safe_nvmlUnitGetFanSpeedInfo = {
     .function = &cb_function_nvmlUnitGetFanSpeedInfo,
     .signature.name = "nvmlUnitGetFanSpeedInfo", .signature.parameters = "unit",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlUnitGetFanSpeedInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlUnitGetFanSpeedInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* unit */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlUnitGetFanSpeedInfo($module, /, unit)\n"
            "--\n\n"
            "nvmlReturn_t nvmlUnitGetFanSpeedInfo(nvmlUnit_t unit, nvmlUnitFanSpeeds_t *fanSpeeds)\n\n"
@@ -537,13 +537,13 @@ static const cb_safe_function safe_nvmlUnitGetDevices = {
     .function = &cb_function_nvmlUnitGetDevices,
     .signature.name = "nvmlUnitGetDevices", .signature.parameters = "unit",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlUnitGetDevices,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlUnitGetDevices,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* unit */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlUnitGetDevices($module, /, unit)\n"
            "--\n\n"
            "nvmlReturn_t nvmlUnitGetDevices(nvmlUnit_t unit, unsigned int *deviceCount, nvmlDevice_t *devices)\n\n"
@@ -563,9 +563,9 @@ static const cb_safe_function safe_nvmlDeviceGetCount = {
     .function = &cb_function_nvmlDeviceGetCount,
     .signature.name = "nvmlDeviceGetCount", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetCount,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetCount,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetCount($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetCount(unsigned int *deviceCount)\n\n"
@@ -584,9 +584,9 @@ static const cb_safe_function safe_nvmlDeviceGetCount_v2 = {
     .function = &cb_function_nvmlDeviceGetCount_v2,
     .signature.name = "nvmlDeviceGetCount_v2", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetCount_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetCount_v2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetCount_v2($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetCount_v2(unsigned int *deviceCount)\n\n"
@@ -605,13 +605,13 @@ static const cb_safe_function safe_nvmlDeviceGetAttributes = {
     .function = &cb_function_nvmlDeviceGetAttributes,
     .signature.name = "nvmlDeviceGetAttributes", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetAttributes,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetAttributes,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetAttributes($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetAttributes(nvmlDevice_t device, nvmlDeviceAttributes_t *attributes)\n\n"
@@ -631,13 +631,13 @@ static const cb_safe_function safe_nvmlDeviceGetAttributes_v2 = {
     .function = &cb_function_nvmlDeviceGetAttributes_v2,
     .signature.name = "nvmlDeviceGetAttributes_v2", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetAttributes_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetAttributes_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetAttributes_v2($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetAttributes_v2(nvmlDevice_t device, nvmlDeviceAttributes_t *attributes)\n\n"
@@ -657,13 +657,13 @@ static const cb_safe_function safe_nvmlDeviceGetHandleByIndex = {
     .function = &cb_function_nvmlDeviceGetHandleByIndex,
     .signature.name = "nvmlDeviceGetHandleByIndex", .signature.parameters = "index",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetHandleByIndex,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetHandleByIndex,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* index */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetHandleByIndex($module, /, index)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetHandleByIndex(unsigned int index, nvmlDevice_t *device)\n\n"
@@ -683,13 +683,13 @@ static const cb_safe_function safe_nvmlDeviceGetHandleByIndex_v2 = {
     .function = &cb_function_nvmlDeviceGetHandleByIndex_v2,
     .signature.name = "nvmlDeviceGetHandleByIndex_v2", .signature.parameters = "index",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetHandleByIndex_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetHandleByIndex_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* index */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetHandleByIndex_v2($module, /, index)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned int index, nvmlDevice_t *device)\n\n"
@@ -709,13 +709,13 @@ static const cb_safe_function safe_nvmlDeviceGetHandleBySerial = {
     .function = &cb_function_nvmlDeviceGetHandleBySerial,
     .signature.name = "nvmlDeviceGetHandleBySerial", .signature.parameters = "serial",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetHandleBySerial,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetHandleBySerial,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* serial */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetHandleBySerial($module, /, serial)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetHandleBySerial(const char *serial, nvmlDevice_t *device)\n\n"
@@ -735,13 +735,13 @@ static const cb_safe_function safe_nvmlDeviceGetHandleByUUID = {
     .function = &cb_function_nvmlDeviceGetHandleByUUID,
     .signature.name = "nvmlDeviceGetHandleByUUID", .signature.parameters = "uuid",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetHandleByUUID,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetHandleByUUID,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* uuid */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetHandleByUUID($module, /, uuid)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device)\n\n"
@@ -761,14 +761,14 @@ static const cb_safe_function safe_nvmlDeviceGetHandleByUUIDV = {
     .function = &cb_function_nvmlDeviceGetHandleByUUIDV,
     .signature.name = "nvmlDeviceGetHandleByUUIDV", .signature.parameters = "type value",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetHandleByUUIDV,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetHandleByUUIDV,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* type */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* value */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetHandleByUUIDV($module, /, type, value)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetHandleByUUIDV(const nvmlUUID_t *uuid, nvmlDevice_t *device)\n\n"
@@ -789,13 +789,13 @@ static const cb_safe_function safe_nvmlDeviceGetHandleByPciBusId = {
     .function = &cb_function_nvmlDeviceGetHandleByPciBusId,
     .signature.name = "nvmlDeviceGetHandleByPciBusId", .signature.parameters = "pciBusId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetHandleByPciBusId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetHandleByPciBusId,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* pciBusId */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetHandleByPciBusId($module, /, pciBusId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetHandleByPciBusId(const char *pciBusId, nvmlDevice_t *device)\n\n"
@@ -815,13 +815,13 @@ static const cb_safe_function safe_nvmlDeviceGetHandleByPciBusId_v2 = {
     .function = &cb_function_nvmlDeviceGetHandleByPciBusId_v2,
     .signature.name = "nvmlDeviceGetHandleByPciBusId_v2", .signature.parameters = "pciBusId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetHandleByPciBusId_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetHandleByPciBusId_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* pciBusId */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetHandleByPciBusId_v2($module, /, pciBusId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetHandleByPciBusId_v2(const char *pciBusId, nvmlDevice_t *device)\n\n"
@@ -841,7 +841,7 @@ static const cb_safe_function safe_nvmlDeviceGetName = {
     .function = &cb_function_nvmlDeviceGetName,
     .signature.name = "nvmlDeviceGetName", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetName,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetName,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
@@ -852,7 +852,7 @@ static const cb_safe_function safe_nvmlDeviceGetName = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetName($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char *name, unsigned int length)\n\n"
@@ -872,13 +872,13 @@ static const cb_safe_function safe_nvmlDeviceGetBrand = {
     .function = &cb_function_nvmlDeviceGetBrand,
     .signature.name = "nvmlDeviceGetBrand", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetBrand,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetBrand,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetBrand($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetBrand(nvmlDevice_t device, nvmlBrandType_t *type)\n\n"
@@ -898,13 +898,13 @@ static const cb_safe_function safe_nvmlDeviceGetIndex = {
     .function = &cb_function_nvmlDeviceGetIndex,
     .signature.name = "nvmlDeviceGetIndex", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetIndex,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetIndex,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetIndex($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetIndex(nvmlDevice_t device, unsigned int *index)\n\n"
@@ -924,7 +924,7 @@ static const cb_safe_function safe_nvmlDeviceGetSerial = {
     .function = &cb_function_nvmlDeviceGetSerial,
     .signature.name = "nvmlDeviceGetSerial", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetSerial,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetSerial,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
@@ -935,7 +935,7 @@ static const cb_safe_function safe_nvmlDeviceGetSerial = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetSerial($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetSerial(nvmlDevice_t device, char *serial, unsigned int length)\n\n"
@@ -955,13 +955,13 @@ static const cb_safe_function safe_nvmlDeviceGetModuleId = {
     .function = &cb_function_nvmlDeviceGetModuleId,
     .signature.name = "nvmlDeviceGetModuleId", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetModuleId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetModuleId,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetModuleId($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetModuleId(nvmlDevice_t device, unsigned int *moduleId)\n\n"
@@ -981,13 +981,13 @@ static const cb_safe_function safe_nvmlDeviceGetC2cModeInfoV = {
     .function = &cb_function_nvmlDeviceGetC2cModeInfoV,
     .signature.name = "nvmlDeviceGetC2cModeInfoV", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetC2cModeInfoV,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetC2cModeInfoV,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetC2cModeInfoV($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetC2cModeInfoV(nvmlDevice_t device, nvmlC2cModeInfo_v1_t *c2cModeInfo)\n\n"
@@ -1007,7 +1007,7 @@ static const cb_safe_function safe_nvmlDeviceGetMemoryAffinity = {
     .function = &cb_function_nvmlDeviceGetMemoryAffinity,
     .signature.name = "nvmlDeviceGetMemoryAffinity", .signature.parameters = "device nodeSetSize scope",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMemoryAffinity,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMemoryAffinity,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* nodeSetSize */
@@ -1015,7 +1015,7 @@ static const cb_safe_function safe_nvmlDeviceGetMemoryAffinity = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMemoryAffinity($module, /, device, nodeSetSize, scope)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMemoryAffinity(nvmlDevice_t device, unsigned int nodeSetSize, unsigned long *nodeSet, nvmlAffinityScope_t scope)\n\n"
@@ -1037,7 +1037,7 @@ static const cb_safe_function safe_nvmlDeviceGetCpuAffinityWithinScope = {
     .function = &cb_function_nvmlDeviceGetCpuAffinityWithinScope,
     .signature.name = "nvmlDeviceGetCpuAffinityWithinScope", .signature.parameters = "device cpuSetSize scope",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetCpuAffinityWithinScope,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetCpuAffinityWithinScope,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* cpuSetSize */
@@ -1045,7 +1045,7 @@ static const cb_safe_function safe_nvmlDeviceGetCpuAffinityWithinScope = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetCpuAffinityWithinScope($module, /, device, cpuSetSize, scope)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetCpuAffinityWithinScope(nvmlDevice_t device, unsigned int cpuSetSize, unsigned long *cpuSet, nvmlAffinityScope_t scope)\n\n"
@@ -1067,14 +1067,14 @@ static const cb_safe_function safe_nvmlDeviceGetCpuAffinity = {
     .function = &cb_function_nvmlDeviceGetCpuAffinity,
     .signature.name = "nvmlDeviceGetCpuAffinity", .signature.parameters = "device cpuSetSize",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetCpuAffinity,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetCpuAffinity,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* cpuSetSize */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetCpuAffinity($module, /, device, cpuSetSize)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetCpuAffinity(nvmlDevice_t device, unsigned int cpuSetSize, unsigned long *cpuSet)\n\n"
@@ -1095,13 +1095,13 @@ static const cb_safe_function safe_nvmlDeviceSetCpuAffinity = {
     .function = &cb_function_nvmlDeviceSetCpuAffinity,
     .signature.name = "nvmlDeviceSetCpuAffinity", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetCpuAffinity,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetCpuAffinity,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetCpuAffinity($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetCpuAffinity(nvmlDevice_t device)\n\n"
@@ -1120,13 +1120,13 @@ static const cb_safe_function safe_nvmlDeviceClearCpuAffinity = {
     .function = &cb_function_nvmlDeviceClearCpuAffinity,
     .signature.name = "nvmlDeviceClearCpuAffinity", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceClearCpuAffinity,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceClearCpuAffinity,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceClearCpuAffinity($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceClearCpuAffinity(nvmlDevice_t device)\n\n"
@@ -1145,13 +1145,13 @@ static const cb_safe_function safe_nvmlDeviceGetNumaNodeId = {
     .function = &cb_function_nvmlDeviceGetNumaNodeId,
     .signature.name = "nvmlDeviceGetNumaNodeId", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNumaNodeId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNumaNodeId,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNumaNodeId($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNumaNodeId(nvmlDevice_t device, unsigned int *node)\n\n"
@@ -1171,14 +1171,14 @@ static const cb_safe_function safe_nvmlDeviceGetTopologyCommonAncestor = {
     .function = &cb_function_nvmlDeviceGetTopologyCommonAncestor,
     .signature.name = "nvmlDeviceGetTopologyCommonAncestor", .signature.parameters = "device1 device2",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetTopologyCommonAncestor,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetTopologyCommonAncestor,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device1 */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* device2 */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetTopologyCommonAncestor($module, /, device1, device2)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetTopologyCommonAncestor(nvmlDevice_t device1, nvmlDevice_t device2, nvmlGpuTopologyLevel_t *pathInfo)\n\n"
@@ -1199,14 +1199,14 @@ static const cb_safe_function safe_nvmlDeviceGetTopologyNearestGpus = {
     .function = &cb_function_nvmlDeviceGetTopologyNearestGpus,
     .signature.name = "nvmlDeviceGetTopologyNearestGpus", .signature.parameters = "device level",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetTopologyNearestGpus,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetTopologyNearestGpus,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* level */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetTopologyNearestGpus($module, /, device, level)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetTopologyNearestGpus(nvmlDevice_t device, nvmlGpuTopologyLevel_t level, unsigned int *count, nvmlDevice_t *deviceArray)\n\n"
@@ -1227,7 +1227,7 @@ static const cb_safe_function safe_nvmlDeviceGetP2PStatus = {
     .function = &cb_function_nvmlDeviceGetP2PStatus,
     .signature.name = "nvmlDeviceGetP2PStatus", .signature.parameters = "device1 device2 p2pIndex",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetP2PStatus,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetP2PStatus,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device1 */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* device2 */
@@ -1235,7 +1235,7 @@ static const cb_safe_function safe_nvmlDeviceGetP2PStatus = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetP2PStatus($module, /, device1, device2, p2pIndex)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetP2PStatus(nvmlDevice_t device1, nvmlDevice_t device2, nvmlGpuP2PCapsIndex_t p2pIndex, nvmlGpuP2PStatus_t *p2pStatus)\n\n"
@@ -1257,7 +1257,7 @@ static const cb_safe_function safe_nvmlDeviceGetUUID = {
     .function = &cb_function_nvmlDeviceGetUUID,
     .signature.name = "nvmlDeviceGetUUID", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetUUID,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetUUID,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
@@ -1268,7 +1268,7 @@ static const cb_safe_function safe_nvmlDeviceGetUUID = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetUUID($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned int length)\n\n"
@@ -1288,13 +1288,13 @@ static const cb_safe_function safe_nvmlDeviceGetMinorNumber = {
     .function = &cb_function_nvmlDeviceGetMinorNumber,
     .signature.name = "nvmlDeviceGetMinorNumber", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMinorNumber,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMinorNumber,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMinorNumber($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMinorNumber(nvmlDevice_t device, unsigned int *minorNumber)\n\n"
@@ -1314,7 +1314,7 @@ static const cb_safe_function safe_nvmlDeviceGetBoardPartNumber = {
     .function = &cb_function_nvmlDeviceGetBoardPartNumber,
     .signature.name = "nvmlDeviceGetBoardPartNumber", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetBoardPartNumber,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetBoardPartNumber,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
@@ -1325,7 +1325,7 @@ static const cb_safe_function safe_nvmlDeviceGetBoardPartNumber = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetBoardPartNumber($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetBoardPartNumber(nvmlDevice_t device, char *partNumber, unsigned int length)\n\n"
@@ -1345,7 +1345,7 @@ static const cb_safe_function safe_nvmlDeviceGetInforomVersion = {
     .function = &cb_function_nvmlDeviceGetInforomVersion,
     .signature.name = "nvmlDeviceGetInforomVersion", .signature.parameters = "device object",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetInforomVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetInforomVersion,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* object */
@@ -1357,7 +1357,7 @@ static const cb_safe_function safe_nvmlDeviceGetInforomVersion = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetInforomVersion($module, /, device, object)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetInforomVersion(nvmlDevice_t device, nvmlInforomObject_t object, char *version, unsigned int length)\n\n"
@@ -1378,7 +1378,7 @@ static const cb_safe_function safe_nvmlDeviceGetInforomImageVersion = {
     .function = &cb_function_nvmlDeviceGetInforomImageVersion,
     .signature.name = "nvmlDeviceGetInforomImageVersion", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetInforomImageVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetInforomImageVersion,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
@@ -1389,7 +1389,7 @@ static const cb_safe_function safe_nvmlDeviceGetInforomImageVersion = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetInforomImageVersion($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetInforomImageVersion(nvmlDevice_t device, char *version, unsigned int length)\n\n"
@@ -1409,13 +1409,13 @@ static const cb_safe_function safe_nvmlDeviceGetInforomConfigurationChecksum = {
     .function = &cb_function_nvmlDeviceGetInforomConfigurationChecksum,
     .signature.name = "nvmlDeviceGetInforomConfigurationChecksum", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetInforomConfigurationChecksum,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetInforomConfigurationChecksum,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetInforomConfigurationChecksum($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetInforomConfigurationChecksum(nvmlDevice_t device, unsigned int *checksum)\n\n"
@@ -1435,13 +1435,13 @@ static const cb_safe_function safe_nvmlDeviceValidateInforom = {
     .function = &cb_function_nvmlDeviceValidateInforom,
     .signature.name = "nvmlDeviceValidateInforom", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceValidateInforom,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceValidateInforom,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceValidateInforom($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceValidateInforom(nvmlDevice_t device)\n\n"
@@ -1460,13 +1460,13 @@ static const cb_safe_function safe_nvmlDeviceGetLastBBXFlushTime = {
     .function = &cb_function_nvmlDeviceGetLastBBXFlushTime,
     .signature.name = "nvmlDeviceGetLastBBXFlushTime", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetLastBBXFlushTime,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetLastBBXFlushTime,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetLastBBXFlushTime($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetLastBBXFlushTime(nvmlDevice_t device, unsigned long long *timestamp, unsigned long *durationUs)\n\n"
@@ -1487,13 +1487,13 @@ static const cb_safe_function safe_nvmlDeviceGetDisplayMode = {
     .function = &cb_function_nvmlDeviceGetDisplayMode,
     .signature.name = "nvmlDeviceGetDisplayMode", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetDisplayMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetDisplayMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetDisplayMode($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetDisplayMode(nvmlDevice_t device, nvmlEnableState_t *display)\n\n"
@@ -1513,13 +1513,13 @@ static const cb_safe_function safe_nvmlDeviceGetDisplayActive = {
     .function = &cb_function_nvmlDeviceGetDisplayActive,
     .signature.name = "nvmlDeviceGetDisplayActive", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetDisplayActive,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetDisplayActive,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetDisplayActive($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetDisplayActive(nvmlDevice_t device, nvmlEnableState_t *isActive)\n\n"
@@ -1539,13 +1539,13 @@ static const cb_safe_function safe_nvmlDeviceGetPersistenceMode = {
     .function = &cb_function_nvmlDeviceGetPersistenceMode,
     .signature.name = "nvmlDeviceGetPersistenceMode", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPersistenceMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPersistenceMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPersistenceMode($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPersistenceMode(nvmlDevice_t device, nvmlEnableState_t *mode)\n\n"
@@ -1565,13 +1565,13 @@ static const cb_safe_function safe_nvmlDeviceGetPciInfoExt = {
     .function = &cb_function_nvmlDeviceGetPciInfoExt,
     .signature.name = "nvmlDeviceGetPciInfoExt", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPciInfoExt,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPciInfoExt,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPciInfoExt($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPciInfoExt(nvmlDevice_t device, nvmlPciInfoExt_t *pci)\n\n"
@@ -1591,13 +1591,13 @@ static const cb_safe_function safe_nvmlDeviceGetPciInfo = {
     .function = &cb_function_nvmlDeviceGetPciInfo,
     .signature.name = "nvmlDeviceGetPciInfo", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPciInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPciInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPciInfo($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPciInfo(nvmlDevice_t device, nvmlPciInfo_t *pci)\n\n"
@@ -1617,13 +1617,13 @@ static const cb_safe_function safe_nvmlDeviceGetPciInfo_v3 = {
     .function = &cb_function_nvmlDeviceGetPciInfo_v3,
     .signature.name = "nvmlDeviceGetPciInfo_v3", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPciInfo_v3,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPciInfo_v3,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPciInfo_v3($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t *pci)\n\n"
@@ -1643,13 +1643,13 @@ static const cb_safe_function safe_nvmlDeviceGetMaxPcieLinkGeneration = {
     .function = &cb_function_nvmlDeviceGetMaxPcieLinkGeneration,
     .signature.name = "nvmlDeviceGetMaxPcieLinkGeneration", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMaxPcieLinkGeneration,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMaxPcieLinkGeneration,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMaxPcieLinkGeneration($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMaxPcieLinkGeneration(nvmlDevice_t device, unsigned int *maxLinkGen)\n\n"
@@ -1669,13 +1669,13 @@ static const cb_safe_function safe_nvmlDeviceGetGpuMaxPcieLinkGeneration = {
     .function = &cb_function_nvmlDeviceGetGpuMaxPcieLinkGeneration,
     .signature.name = "nvmlDeviceGetGpuMaxPcieLinkGeneration", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGpuMaxPcieLinkGeneration,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGpuMaxPcieLinkGeneration,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGpuMaxPcieLinkGeneration($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGpuMaxPcieLinkGeneration(nvmlDevice_t device, unsigned int *maxLinkGenDevice)\n\n"
@@ -1695,13 +1695,13 @@ static const cb_safe_function safe_nvmlDeviceGetMaxPcieLinkWidth = {
     .function = &cb_function_nvmlDeviceGetMaxPcieLinkWidth,
     .signature.name = "nvmlDeviceGetMaxPcieLinkWidth", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMaxPcieLinkWidth,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMaxPcieLinkWidth,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMaxPcieLinkWidth($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMaxPcieLinkWidth(nvmlDevice_t device, unsigned int *maxLinkWidth)\n\n"
@@ -1721,13 +1721,13 @@ static const cb_safe_function safe_nvmlDeviceGetCurrPcieLinkGeneration = {
     .function = &cb_function_nvmlDeviceGetCurrPcieLinkGeneration,
     .signature.name = "nvmlDeviceGetCurrPcieLinkGeneration", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetCurrPcieLinkGeneration,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetCurrPcieLinkGeneration,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetCurrPcieLinkGeneration($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetCurrPcieLinkGeneration(nvmlDevice_t device, unsigned int *currLinkGen)\n\n"
@@ -1747,13 +1747,13 @@ static const cb_safe_function safe_nvmlDeviceGetCurrPcieLinkWidth = {
     .function = &cb_function_nvmlDeviceGetCurrPcieLinkWidth,
     .signature.name = "nvmlDeviceGetCurrPcieLinkWidth", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetCurrPcieLinkWidth,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetCurrPcieLinkWidth,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetCurrPcieLinkWidth($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetCurrPcieLinkWidth(nvmlDevice_t device, unsigned int *currLinkWidth)\n\n"
@@ -1773,14 +1773,14 @@ static const cb_safe_function safe_nvmlDeviceGetPcieThroughput = {
     .function = &cb_function_nvmlDeviceGetPcieThroughput,
     .signature.name = "nvmlDeviceGetPcieThroughput", .signature.parameters = "device counter",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPcieThroughput,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPcieThroughput,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* counter */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPcieThroughput($module, /, device, counter)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPcieThroughput(nvmlDevice_t device, nvmlPcieUtilCounter_t counter, unsigned int *value)\n\n"
@@ -1801,13 +1801,13 @@ static const cb_safe_function safe_nvmlDeviceGetPcieReplayCounter = {
     .function = &cb_function_nvmlDeviceGetPcieReplayCounter,
     .signature.name = "nvmlDeviceGetPcieReplayCounter", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPcieReplayCounter,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPcieReplayCounter,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPcieReplayCounter($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPcieReplayCounter(nvmlDevice_t device, unsigned int *value)\n\n"
@@ -1827,14 +1827,14 @@ static const cb_safe_function safe_nvmlDeviceGetClockInfo = {
     .function = &cb_function_nvmlDeviceGetClockInfo,
     .signature.name = "nvmlDeviceGetClockInfo", .signature.parameters = "device type",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetClockInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetClockInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* type */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetClockInfo($module, /, device, type)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned int *clock)\n\n"
@@ -1855,14 +1855,14 @@ static const cb_safe_function safe_nvmlDeviceGetMaxClockInfo = {
     .function = &cb_function_nvmlDeviceGetMaxClockInfo,
     .signature.name = "nvmlDeviceGetMaxClockInfo", .signature.parameters = "device type",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMaxClockInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMaxClockInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* type */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMaxClockInfo($module, /, device, type)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned int *clock)\n\n"
@@ -1883,13 +1883,13 @@ static const cb_safe_function safe_nvmlDeviceGetGpcClkVfOffset = {
     .function = &cb_function_nvmlDeviceGetGpcClkVfOffset,
     .signature.name = "nvmlDeviceGetGpcClkVfOffset", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGpcClkVfOffset,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGpcClkVfOffset,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGpcClkVfOffset($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGpcClkVfOffset(nvmlDevice_t device, int *offset)\n\n"
@@ -1909,14 +1909,14 @@ static const cb_safe_function safe_nvmlDeviceGetApplicationsClock = {
     .function = &cb_function_nvmlDeviceGetApplicationsClock,
     .signature.name = "nvmlDeviceGetApplicationsClock", .signature.parameters = "device clockType",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetApplicationsClock,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetApplicationsClock,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* clockType */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetApplicationsClock($module, /, device, clockType)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetApplicationsClock(nvmlDevice_t device, nvmlClockType_t clockType, unsigned int *clockMHz)\n\n"
@@ -1937,14 +1937,14 @@ static const cb_safe_function safe_nvmlDeviceGetDefaultApplicationsClock = {
     .function = &cb_function_nvmlDeviceGetDefaultApplicationsClock,
     .signature.name = "nvmlDeviceGetDefaultApplicationsClock", .signature.parameters = "device clockType",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetDefaultApplicationsClock,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetDefaultApplicationsClock,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* clockType */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetDefaultApplicationsClock($module, /, device, clockType)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetDefaultApplicationsClock(nvmlDevice_t device, nvmlClockType_t clockType, unsigned int *clockMHz)\n\n"
@@ -1965,7 +1965,7 @@ static const cb_safe_function safe_nvmlDeviceGetClock = {
     .function = &cb_function_nvmlDeviceGetClock,
     .signature.name = "nvmlDeviceGetClock", .signature.parameters = "device clockType clockId",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetClock,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetClock,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* clockType */
@@ -1973,7 +1973,7 @@ static const cb_safe_function safe_nvmlDeviceGetClock = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetClock($module, /, device, clockType, clockId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetClock(nvmlDevice_t device, nvmlClockType_t clockType, nvmlClockId_t clockId, unsigned int *clockMHz)\n\n"
@@ -1995,14 +1995,14 @@ static const cb_safe_function safe_nvmlDeviceGetMaxCustomerBoostClock = {
     .function = &cb_function_nvmlDeviceGetMaxCustomerBoostClock,
     .signature.name = "nvmlDeviceGetMaxCustomerBoostClock", .signature.parameters = "device clockType",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMaxCustomerBoostClock,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMaxCustomerBoostClock,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* clockType */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMaxCustomerBoostClock($module, /, device, clockType)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMaxCustomerBoostClock(nvmlDevice_t device, nvmlClockType_t clockType, unsigned int *clockMHz)\n\n"
@@ -2023,13 +2023,13 @@ static const cb_safe_function safe_nvmlDeviceGetSupportedMemoryClocks = {
     .function = &cb_function_nvmlDeviceGetSupportedMemoryClocks,
     .signature.name = "nvmlDeviceGetSupportedMemoryClocks", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetSupportedMemoryClocks,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetSupportedMemoryClocks,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetSupportedMemoryClocks($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetSupportedMemoryClocks(nvmlDevice_t device, unsigned int *count, unsigned int *clocksMHz)\n\n"
@@ -2049,14 +2049,14 @@ static const cb_safe_function safe_nvmlDeviceGetSupportedGraphicsClocks = {
     .function = &cb_function_nvmlDeviceGetSupportedGraphicsClocks,
     .signature.name = "nvmlDeviceGetSupportedGraphicsClocks", .signature.parameters = "device memoryClockMHz",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetSupportedGraphicsClocks,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetSupportedGraphicsClocks,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* memoryClockMHz */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetSupportedGraphicsClocks($module, /, device, memoryClockMHz)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetSupportedGraphicsClocks(nvmlDevice_t device, unsigned int memoryClockMHz, unsigned int *count, unsigned int *clocksMHz)\n\n"
@@ -2077,13 +2077,13 @@ static const cb_safe_function safe_nvmlDeviceGetAutoBoostedClocksEnabled = {
     .function = &cb_function_nvmlDeviceGetAutoBoostedClocksEnabled,
     .signature.name = "nvmlDeviceGetAutoBoostedClocksEnabled", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetAutoBoostedClocksEnabled,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetAutoBoostedClocksEnabled,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetAutoBoostedClocksEnabled($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetAutoBoostedClocksEnabled(nvmlDevice_t device, nvmlEnableState_t *isEnabled, nvmlEnableState_t *defaultIsEnabled)\n\n"
@@ -2104,13 +2104,13 @@ static const cb_safe_function safe_nvmlDeviceGetFanSpeed = {
     .function = &cb_function_nvmlDeviceGetFanSpeed,
     .signature.name = "nvmlDeviceGetFanSpeed", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetFanSpeed,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetFanSpeed,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetFanSpeed($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetFanSpeed(nvmlDevice_t device, unsigned int *speed)\n\n"
@@ -2130,14 +2130,14 @@ static const cb_safe_function safe_nvmlDeviceGetFanSpeed_v2 = {
     .function = &cb_function_nvmlDeviceGetFanSpeed_v2,
     .signature.name = "nvmlDeviceGetFanSpeed_v2", .signature.parameters = "device fan",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetFanSpeed_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetFanSpeed_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* fan */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetFanSpeed_v2($module, /, device, fan)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetFanSpeed_v2(nvmlDevice_t device, unsigned int fan, unsigned int *speed)\n\n"
@@ -2158,14 +2158,14 @@ static const cb_safe_function safe_nvmlDeviceGetFanSpeedRPM = {
     .function = &cb_function_nvmlDeviceGetFanSpeedRPM,
     .signature.name = "nvmlDeviceGetFanSpeedRPM", .signature.parameters = "device fan",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetFanSpeedRPM,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetFanSpeedRPM,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* fan */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetFanSpeedRPM($module, /, device, fan)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetFanSpeedRPM(nvmlDevice_t device, nvmlFanSpeedInfo_t *fanSpeed)\n\n"
@@ -2186,14 +2186,14 @@ static const cb_safe_function safe_nvmlDeviceGetTargetFanSpeed = {
     .function = &cb_function_nvmlDeviceGetTargetFanSpeed,
     .signature.name = "nvmlDeviceGetTargetFanSpeed", .signature.parameters = "device fan",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetTargetFanSpeed,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetTargetFanSpeed,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* fan */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetTargetFanSpeed($module, /, device, fan)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetTargetFanSpeed(nvmlDevice_t device, unsigned int fan, unsigned int *targetSpeed)\n\n"
@@ -2214,13 +2214,13 @@ static const cb_safe_function safe_nvmlDeviceGetMinMaxFanSpeed = {
     .function = &cb_function_nvmlDeviceGetMinMaxFanSpeed,
     .signature.name = "nvmlDeviceGetMinMaxFanSpeed", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMinMaxFanSpeed,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMinMaxFanSpeed,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMinMaxFanSpeed($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMinMaxFanSpeed(nvmlDevice_t device, unsigned int *minSpeed, unsigned int *maxSpeed)\n\n"
@@ -2241,14 +2241,14 @@ static const cb_safe_function safe_nvmlDeviceGetFanControlPolicy_v2 = {
     .function = &cb_function_nvmlDeviceGetFanControlPolicy_v2,
     .signature.name = "nvmlDeviceGetFanControlPolicy_v2", .signature.parameters = "device fan",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetFanControlPolicy_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetFanControlPolicy_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* fan */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetFanControlPolicy_v2($module, /, device, fan)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetFanControlPolicy_v2(nvmlDevice_t device, unsigned int fan, nvmlFanControlPolicy_t *policy)\n\n"
@@ -2269,13 +2269,13 @@ static const cb_safe_function safe_nvmlDeviceGetNumFans = {
     .function = &cb_function_nvmlDeviceGetNumFans,
     .signature.name = "nvmlDeviceGetNumFans", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNumFans,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNumFans,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNumFans($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNumFans(nvmlDevice_t device, unsigned int *numFans)\n\n"
@@ -2295,14 +2295,14 @@ static const cb_safe_function safe_nvmlDeviceGetTemperature = {
     .function = &cb_function_nvmlDeviceGetTemperature,
     .signature.name = "nvmlDeviceGetTemperature", .signature.parameters = "device sensorType",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetTemperature,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetTemperature,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* sensorType */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetTemperature($module, /, device, sensorType)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, nvmlTemperatureSensors_t sensorType, unsigned int *temp)\n\n"
@@ -2323,14 +2323,14 @@ static const cb_safe_function safe_nvmlDeviceGetCoolerInfo = {
     .function = &cb_function_nvmlDeviceGetCoolerInfo,
     .signature.name = "nvmlDeviceGetCoolerInfo", .signature.parameters = "device index",
     .signature.parameter_count = 2, .signature.required = 1, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetCoolerInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetCoolerInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, true, NULL}, /* index */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetCoolerInfo($module, /, device, index=None)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetCoolerInfo(nvmlDevice_t device, nvmlCoolerInfo_t *coolerInfo)\n\n"
@@ -2351,14 +2351,14 @@ static const cb_safe_function safe_nvmlDeviceGetTemperatureV = {
     .function = &cb_function_nvmlDeviceGetTemperatureV,
     .signature.name = "nvmlDeviceGetTemperatureV", .signature.parameters = "device sensorType",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetTemperatureV,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetTemperatureV,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* sensorType */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetTemperatureV($module, /, device, sensorType)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetTemperatureV(nvmlDevice_t device, nvmlTemperature_t *temperature)\n\n"
@@ -2379,14 +2379,14 @@ static const cb_safe_function safe_nvmlDeviceGetTemperatureThreshold = {
     .function = &cb_function_nvmlDeviceGetTemperatureThreshold,
     .signature.name = "nvmlDeviceGetTemperatureThreshold", .signature.parameters = "device thresholdType",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetTemperatureThreshold,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetTemperatureThreshold,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* thresholdType */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetTemperatureThreshold($module, /, device, thresholdType)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetTemperatureThreshold(nvmlDevice_t device, nvmlTemperatureThresholds_t thresholdType, unsigned int *temp)\n\n"
@@ -2407,13 +2407,13 @@ static const cb_safe_function safe_nvmlDeviceGetMarginTemperature = {
     .function = &cb_function_nvmlDeviceGetMarginTemperature,
     .signature.name = "nvmlDeviceGetMarginTemperature", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMarginTemperature,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMarginTemperature,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMarginTemperature($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMarginTemperature(nvmlDevice_t device, nvmlMarginTemperature_t *marginTempInfo)\n\n"
@@ -2433,14 +2433,14 @@ static const cb_safe_function safe_nvmlDeviceGetThermalSettings = {
     .function = &cb_function_nvmlDeviceGetThermalSettings,
     .signature.name = "nvmlDeviceGetThermalSettings", .signature.parameters = "device sensorIndex",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetThermalSettings,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetThermalSettings,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* sensorIndex */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetThermalSettings($module, /, device, sensorIndex)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetThermalSettings(nvmlDevice_t device, unsigned int sensorIndex, nvmlGpuThermalSettings_t *pThermalSettings)\n\n"
@@ -2461,13 +2461,13 @@ static const cb_safe_function safe_nvmlDeviceGetPerformanceState = {
     .function = &cb_function_nvmlDeviceGetPerformanceState,
     .signature.name = "nvmlDeviceGetPerformanceState", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPerformanceState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPerformanceState,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPerformanceState($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPerformanceState(nvmlDevice_t device, nvmlPstates_t *pState)\n\n"
@@ -2487,13 +2487,13 @@ static const cb_safe_function safe_nvmlDeviceGetCurrentClocksEventReasons = {
     .function = &cb_function_nvmlDeviceGetCurrentClocksEventReasons,
     .signature.name = "nvmlDeviceGetCurrentClocksEventReasons", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetCurrentClocksEventReasons,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetCurrentClocksEventReasons,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetCurrentClocksEventReasons($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t device, unsigned long long *clocksEventReasons)\n\n"
@@ -2513,13 +2513,13 @@ static const cb_safe_function safe_nvmlDeviceGetCurrentClocksThrottleReasons = {
     .function = &cb_function_nvmlDeviceGetCurrentClocksThrottleReasons,
     .signature.name = "nvmlDeviceGetCurrentClocksThrottleReasons", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetCurrentClocksThrottleReasons,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetCurrentClocksThrottleReasons,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetCurrentClocksThrottleReasons($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device, unsigned long long *clocksThrottleReasons)\n\n"
@@ -2539,13 +2539,13 @@ static const cb_safe_function safe_nvmlDeviceGetSupportedClocksEventReasons = {
     .function = &cb_function_nvmlDeviceGetSupportedClocksEventReasons,
     .signature.name = "nvmlDeviceGetSupportedClocksEventReasons", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetSupportedClocksEventReasons,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetSupportedClocksEventReasons,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetSupportedClocksEventReasons($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetSupportedClocksEventReasons(nvmlDevice_t device, unsigned long long *supportedClocksEventReasons)\n\n"
@@ -2565,13 +2565,13 @@ static const cb_safe_function safe_nvmlDeviceGetSupportedClocksThrottleReasons =
     .function = &cb_function_nvmlDeviceGetSupportedClocksThrottleReasons,
     .signature.name = "nvmlDeviceGetSupportedClocksThrottleReasons", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetSupportedClocksThrottleReasons,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetSupportedClocksThrottleReasons,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetSupportedClocksThrottleReasons($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetSupportedClocksThrottleReasons(nvmlDevice_t device, unsigned long long *supportedClocksThrottleReasons)\n\n"
@@ -2591,13 +2591,13 @@ static const cb_safe_function safe_nvmlDeviceGetPowerState = {
     .function = &cb_function_nvmlDeviceGetPowerState,
     .signature.name = "nvmlDeviceGetPowerState", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPowerState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPowerState,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPowerState($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPowerState(nvmlDevice_t device, nvmlPstates_t *pState)\n\n"
@@ -2617,13 +2617,13 @@ static const cb_safe_function safe_nvmlDeviceGetDynamicPstatesInfo = {
     .function = &cb_function_nvmlDeviceGetDynamicPstatesInfo,
     .signature.name = "nvmlDeviceGetDynamicPstatesInfo", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetDynamicPstatesInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetDynamicPstatesInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetDynamicPstatesInfo($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetDynamicPstatesInfo(nvmlDevice_t device, nvmlGpuDynamicPstatesInfo_t *pDynamicPstatesInfo)\n\n"
@@ -2643,13 +2643,13 @@ static const cb_safe_function safe_nvmlDeviceGetMemClkVfOffset = {
     .function = &cb_function_nvmlDeviceGetMemClkVfOffset,
     .signature.name = "nvmlDeviceGetMemClkVfOffset", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMemClkVfOffset,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMemClkVfOffset,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMemClkVfOffset($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMemClkVfOffset(nvmlDevice_t device, int *offset)\n\n"
@@ -2669,7 +2669,7 @@ static const cb_safe_function safe_nvmlDeviceGetMinMaxClockOfPState = {
     .function = &cb_function_nvmlDeviceGetMinMaxClockOfPState,
     .signature.name = "nvmlDeviceGetMinMaxClockOfPState", .signature.parameters = "device type pstate",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMinMaxClockOfPState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMinMaxClockOfPState,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* type */
@@ -2677,7 +2677,7 @@ static const cb_safe_function safe_nvmlDeviceGetMinMaxClockOfPState = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMinMaxClockOfPState($module, /, device, type, pstate)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMinMaxClockOfPState(nvmlDevice_t device, nvmlClockType_t type, nvmlPstates_t pstate, unsigned int *minClockMHz, unsigned int *maxClockMHz)\n\n"
@@ -2700,13 +2700,13 @@ static const cb_safe_function safe_nvmlDeviceGetSupportedPerformanceStates = {
     .function = &cb_function_nvmlDeviceGetSupportedPerformanceStates,
     .signature.name = "nvmlDeviceGetSupportedPerformanceStates", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetSupportedPerformanceStates,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetSupportedPerformanceStates,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetSupportedPerformanceStates($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetSupportedPerformanceStates(nvmlDevice_t device, nvmlPstates_t *pstates, unsigned int size)\n\n"
@@ -2726,13 +2726,13 @@ static const cb_safe_function safe_nvmlDeviceGetGpcClkMinMaxVfOffset = {
     .function = &cb_function_nvmlDeviceGetGpcClkMinMaxVfOffset,
     .signature.name = "nvmlDeviceGetGpcClkMinMaxVfOffset", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGpcClkMinMaxVfOffset,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGpcClkMinMaxVfOffset,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGpcClkMinMaxVfOffset($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGpcClkMinMaxVfOffset(nvmlDevice_t device, int *minOffset, int *maxOffset)\n\n"
@@ -2753,13 +2753,13 @@ static const cb_safe_function safe_nvmlDeviceGetMemClkMinMaxVfOffset = {
     .function = &cb_function_nvmlDeviceGetMemClkMinMaxVfOffset,
     .signature.name = "nvmlDeviceGetMemClkMinMaxVfOffset", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMemClkMinMaxVfOffset,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMemClkMinMaxVfOffset,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMemClkMinMaxVfOffset($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMemClkMinMaxVfOffset(nvmlDevice_t device, int *minOffset, int *maxOffset)\n\n"
@@ -2780,7 +2780,7 @@ static const cb_safe_function safe_nvmlDeviceGetClockOffsets = {
     .function = &cb_function_nvmlDeviceGetClockOffsets,
     .signature.name = "nvmlDeviceGetClockOffsets", .signature.parameters = "device type pstate",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetClockOffsets,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetClockOffsets,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* type */
@@ -2788,7 +2788,7 @@ static const cb_safe_function safe_nvmlDeviceGetClockOffsets = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetClockOffsets($module, /, device, type, pstate)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetClockOffsets(nvmlDevice_t device, nvmlClockOffset_t *info)\n\n"
@@ -2810,14 +2810,14 @@ static const cb_safe_function safe_nvmlDeviceSetClockOffsets = {
     .function = &cb_function_nvmlDeviceSetClockOffsets,
     .signature.name = "nvmlDeviceSetClockOffsets", .signature.parameters = "device info",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetClockOffsets,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetClockOffsets,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* info */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetClockOffsets($module, /, device, info)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetClockOffsets(nvmlDevice_t device, nvmlClockOffset_t *info)\n\n"
@@ -2837,7 +2837,7 @@ static const cb_safe_function safe_nvmlDeviceGetPerformanceModes = {
     .function = &cb_function_nvmlDeviceGetPerformanceModes,
     .signature.name = "nvmlDeviceGetPerformanceModes", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPerformanceModes,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPerformanceModes,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
@@ -2848,7 +2848,7 @@ static const cb_safe_function safe_nvmlDeviceGetPerformanceModes = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPerformanceModes($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPerformanceModes(nvmlDevice_t device, nvmlDevicePerfModes_t *perfModes)\n\n"
@@ -2868,7 +2868,7 @@ static const cb_safe_function safe_nvmlDeviceGetCurrentClockFreqs = {
     .function = &cb_function_nvmlDeviceGetCurrentClockFreqs,
     .signature.name = "nvmlDeviceGetCurrentClockFreqs", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetCurrentClockFreqs,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetCurrentClockFreqs,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
@@ -2879,7 +2879,7 @@ static const cb_safe_function safe_nvmlDeviceGetCurrentClockFreqs = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetCurrentClockFreqs($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetCurrentClockFreqs(nvmlDevice_t device, nvmlDeviceCurrentClockFreqs_t *currentClockFreqs)\n\n"
@@ -2899,13 +2899,13 @@ static const cb_safe_function safe_nvmlDeviceGetPowerManagementMode = {
     .function = &cb_function_nvmlDeviceGetPowerManagementMode,
     .signature.name = "nvmlDeviceGetPowerManagementMode", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPowerManagementMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPowerManagementMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPowerManagementMode($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPowerManagementMode(nvmlDevice_t device, nvmlEnableState_t *mode)\n\n"
@@ -2925,13 +2925,13 @@ static const cb_safe_function safe_nvmlDeviceGetPowerManagementLimit = {
     .function = &cb_function_nvmlDeviceGetPowerManagementLimit,
     .signature.name = "nvmlDeviceGetPowerManagementLimit", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPowerManagementLimit,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPowerManagementLimit,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPowerManagementLimit($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPowerManagementLimit(nvmlDevice_t device, unsigned int *limit)\n\n"
@@ -2951,13 +2951,13 @@ static const cb_safe_function safe_nvmlDeviceGetPowerManagementLimitConstraints 
     .function = &cb_function_nvmlDeviceGetPowerManagementLimitConstraints,
     .signature.name = "nvmlDeviceGetPowerManagementLimitConstraints", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPowerManagementLimitConstraints,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPowerManagementLimitConstraints,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPowerManagementLimitConstraints($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPowerManagementLimitConstraints(nvmlDevice_t device, unsigned int *minLimit, unsigned int *maxLimit)\n\n"
@@ -2978,13 +2978,13 @@ static const cb_safe_function safe_nvmlDeviceGetPowerManagementDefaultLimit = {
     .function = &cb_function_nvmlDeviceGetPowerManagementDefaultLimit,
     .signature.name = "nvmlDeviceGetPowerManagementDefaultLimit", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPowerManagementDefaultLimit,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPowerManagementDefaultLimit,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPowerManagementDefaultLimit($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPowerManagementDefaultLimit(nvmlDevice_t device, unsigned int *defaultLimit)\n\n"
@@ -3004,13 +3004,13 @@ static const cb_safe_function safe_nvmlDeviceGetPowerUsage = {
     .function = &cb_function_nvmlDeviceGetPowerUsage,
     .signature.name = "nvmlDeviceGetPowerUsage", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPowerUsage,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPowerUsage,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPowerUsage($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device, unsigned int *power)\n\n"
@@ -3030,13 +3030,13 @@ static const cb_safe_function safe_nvmlDeviceGetTotalEnergyConsumption = {
     .function = &cb_function_nvmlDeviceGetTotalEnergyConsumption,
     .signature.name = "nvmlDeviceGetTotalEnergyConsumption", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetTotalEnergyConsumption,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetTotalEnergyConsumption,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetTotalEnergyConsumption($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t device, unsigned long long *energy)\n\n"
@@ -3056,13 +3056,13 @@ static const cb_safe_function safe_nvmlDeviceGetEnforcedPowerLimit = {
     .function = &cb_function_nvmlDeviceGetEnforcedPowerLimit,
     .signature.name = "nvmlDeviceGetEnforcedPowerLimit", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetEnforcedPowerLimit,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetEnforcedPowerLimit,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetEnforcedPowerLimit($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetEnforcedPowerLimit(nvmlDevice_t device, unsigned int *limit)\n\n"
@@ -3082,13 +3082,13 @@ static const cb_safe_function safe_nvmlDeviceGetGpuOperationMode = {
     .function = &cb_function_nvmlDeviceGetGpuOperationMode,
     .signature.name = "nvmlDeviceGetGpuOperationMode", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGpuOperationMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGpuOperationMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGpuOperationMode($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGpuOperationMode(nvmlDevice_t device, nvmlGpuOperationMode_t *current, nvmlGpuOperationMode_t *pending)\n\n"
@@ -3109,13 +3109,13 @@ static const cb_safe_function safe_nvmlDeviceGetMemoryInfo = {
     .function = &cb_function_nvmlDeviceGetMemoryInfo,
     .signature.name = "nvmlDeviceGetMemoryInfo", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMemoryInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMemoryInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMemoryInfo($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory)\n\n"
@@ -3135,13 +3135,13 @@ static const cb_safe_function safe_nvmlDeviceGetMemoryInfo_v2 = {
     .function = &cb_function_nvmlDeviceGetMemoryInfo_v2,
     .signature.name = "nvmlDeviceGetMemoryInfo_v2", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMemoryInfo_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMemoryInfo_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMemoryInfo_v2($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *memory)\n\n"
@@ -3161,13 +3161,13 @@ static const cb_safe_function safe_nvmlDeviceGetComputeMode = {
     .function = &cb_function_nvmlDeviceGetComputeMode,
     .signature.name = "nvmlDeviceGetComputeMode", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetComputeMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetComputeMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetComputeMode($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetComputeMode(nvmlDevice_t device, nvmlComputeMode_t *mode)\n\n"
@@ -3187,13 +3187,13 @@ static const cb_safe_function safe_nvmlDeviceGetCudaComputeCapability = {
     .function = &cb_function_nvmlDeviceGetCudaComputeCapability,
     .signature.name = "nvmlDeviceGetCudaComputeCapability", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetCudaComputeCapability,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetCudaComputeCapability,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetCudaComputeCapability($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, int *major, int *minor)\n\n"
@@ -3214,13 +3214,13 @@ static const cb_safe_function safe_nvmlDeviceGetDramEncryptionMode = {
     .function = &cb_function_nvmlDeviceGetDramEncryptionMode,
     .signature.name = "nvmlDeviceGetDramEncryptionMode", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetDramEncryptionMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetDramEncryptionMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetDramEncryptionMode($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetDramEncryptionMode(nvmlDevice_t device, nvmlDramEncryptionInfo_t *current, nvmlDramEncryptionInfo_t *pending)\n\n"
@@ -3241,14 +3241,14 @@ static const cb_safe_function safe_nvmlDeviceSetDramEncryptionMode = {
     .function = &cb_function_nvmlDeviceSetDramEncryptionMode,
     .signature.name = "nvmlDeviceSetDramEncryptionMode", .signature.parameters = "device encryptionState",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetDramEncryptionMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetDramEncryptionMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* encryptionState */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetDramEncryptionMode($module, /, device, encryptionState)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetDramEncryptionMode(nvmlDevice_t device, const nvmlDramEncryptionInfo_t *dramEncryption)\n\n"
@@ -3268,13 +3268,13 @@ static const cb_safe_function safe_nvmlDeviceGetEccMode = {
     .function = &cb_function_nvmlDeviceGetEccMode,
     .signature.name = "nvmlDeviceGetEccMode", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetEccMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetEccMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetEccMode($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetEccMode(nvmlDevice_t device, nvmlEnableState_t *current, nvmlEnableState_t *pending)\n\n"
@@ -3295,13 +3295,13 @@ static const cb_safe_function safe_nvmlDeviceGetDefaultEccMode = {
     .function = &cb_function_nvmlDeviceGetDefaultEccMode,
     .signature.name = "nvmlDeviceGetDefaultEccMode", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetDefaultEccMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetDefaultEccMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetDefaultEccMode($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetDefaultEccMode(nvmlDevice_t device, nvmlEnableState_t *defaultMode)\n\n"
@@ -3321,13 +3321,13 @@ static const cb_safe_function safe_nvmlDeviceGetBoardId = {
     .function = &cb_function_nvmlDeviceGetBoardId,
     .signature.name = "nvmlDeviceGetBoardId", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetBoardId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetBoardId,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetBoardId($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetBoardId(nvmlDevice_t device, unsigned int *boardId)\n\n"
@@ -3347,13 +3347,13 @@ static const cb_safe_function safe_nvmlDeviceGetMultiGpuBoard = {
     .function = &cb_function_nvmlDeviceGetMultiGpuBoard,
     .signature.name = "nvmlDeviceGetMultiGpuBoard", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMultiGpuBoard,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMultiGpuBoard,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMultiGpuBoard($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMultiGpuBoard(nvmlDevice_t device, unsigned int *multiGpuBool)\n\n"
@@ -3373,7 +3373,7 @@ static const cb_safe_function safe_nvmlDeviceGetTotalEccErrors = {
     .function = &cb_function_nvmlDeviceGetTotalEccErrors,
     .signature.name = "nvmlDeviceGetTotalEccErrors", .signature.parameters = "device errorType counterType",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetTotalEccErrors,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetTotalEccErrors,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* errorType */
@@ -3381,7 +3381,7 @@ static const cb_safe_function safe_nvmlDeviceGetTotalEccErrors = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetTotalEccErrors($module, /, device, errorType, counterType)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetTotalEccErrors(nvmlDevice_t device, nvmlMemoryErrorType_t errorType, nvmlEccCounterType_t counterType, unsigned long long *eccCounts)\n\n"
@@ -3403,7 +3403,7 @@ static const cb_safe_function safe_nvmlDeviceGetDetailedEccErrors = {
     .function = &cb_function_nvmlDeviceGetDetailedEccErrors,
     .signature.name = "nvmlDeviceGetDetailedEccErrors", .signature.parameters = "device errorType counterType",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetDetailedEccErrors,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetDetailedEccErrors,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* errorType */
@@ -3411,7 +3411,7 @@ static const cb_safe_function safe_nvmlDeviceGetDetailedEccErrors = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetDetailedEccErrors($module, /, device, errorType, counterType)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetDetailedEccErrors(nvmlDevice_t device, nvmlMemoryErrorType_t errorType, nvmlEccCounterType_t counterType, nvmlEccErrorCounts_t *eccCounts)\n\n"
@@ -3433,7 +3433,7 @@ static const cb_safe_function safe_nvmlDeviceGetMemoryErrorCounter = {
     .function = &cb_function_nvmlDeviceGetMemoryErrorCounter,
     .signature.name = "nvmlDeviceGetMemoryErrorCounter", .signature.parameters = "device errorType counterType locationType",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMemoryErrorCounter,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMemoryErrorCounter,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* errorType */
@@ -3442,7 +3442,7 @@ static const cb_safe_function safe_nvmlDeviceGetMemoryErrorCounter = {
     },
     .argument_count = 4,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMemoryErrorCounter($module, /, device, errorType, counterType, locationType)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMemoryErrorCounter(nvmlDevice_t device, nvmlMemoryErrorType_t errorType, nvmlEccCounterType_t counterType, nvmlMemoryLocation_t locationType, unsigned long long *count)\n\n"
@@ -3465,13 +3465,13 @@ static const cb_safe_function safe_nvmlDeviceGetUtilizationRates = {
     .function = &cb_function_nvmlDeviceGetUtilizationRates,
     .signature.name = "nvmlDeviceGetUtilizationRates", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetUtilizationRates,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetUtilizationRates,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetUtilizationRates($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t *utilization)\n\n"
@@ -3491,13 +3491,13 @@ static const cb_safe_function safe_nvmlDeviceGetEncoderUtilization = {
     .function = &cb_function_nvmlDeviceGetEncoderUtilization,
     .signature.name = "nvmlDeviceGetEncoderUtilization", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetEncoderUtilization,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetEncoderUtilization,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetEncoderUtilization($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetEncoderUtilization(nvmlDevice_t device, unsigned int *utilization, unsigned int *samplingPeriodUs)\n\n"
@@ -3518,14 +3518,14 @@ static const cb_safe_function safe_nvmlDeviceGetEncoderCapacity = {
     .function = &cb_function_nvmlDeviceGetEncoderCapacity,
     .signature.name = "nvmlDeviceGetEncoderCapacity", .signature.parameters = "device encoderQueryType",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetEncoderCapacity,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetEncoderCapacity,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* encoderQueryType */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetEncoderCapacity($module, /, device, encoderQueryType)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetEncoderCapacity(nvmlDevice_t device, nvmlEncoderType_t encoderQueryType, unsigned int *encoderCapacity)\n\n"
@@ -3546,13 +3546,13 @@ static const cb_safe_function safe_nvmlDeviceGetEncoderStats = {
     .function = &cb_function_nvmlDeviceGetEncoderStats,
     .signature.name = "nvmlDeviceGetEncoderStats", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetEncoderStats,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetEncoderStats,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetEncoderStats($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetEncoderStats(nvmlDevice_t device, unsigned int *sessionCount, unsigned int *averageFps, unsigned int *averageLatency)\n\n"
@@ -3574,13 +3574,13 @@ static const cb_safe_function safe_nvmlDeviceGetEncoderSessions = {
     .function = &cb_function_nvmlDeviceGetEncoderSessions,
     .signature.name = "nvmlDeviceGetEncoderSessions", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetEncoderSessions,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetEncoderSessions,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetEncoderSessions($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetEncoderSessions(nvmlDevice_t device, unsigned int *sessionCount, nvmlEncoderSessionInfo_t *sessionInfos)\n\n"
@@ -3600,13 +3600,13 @@ static const cb_safe_function safe_nvmlDeviceGetDecoderUtilization = {
     .function = &cb_function_nvmlDeviceGetDecoderUtilization,
     .signature.name = "nvmlDeviceGetDecoderUtilization", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetDecoderUtilization,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetDecoderUtilization,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetDecoderUtilization($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetDecoderUtilization(nvmlDevice_t device, unsigned int *utilization, unsigned int *samplingPeriodUs)\n\n"
@@ -3627,13 +3627,13 @@ static const cb_safe_function safe_nvmlDeviceGetJpgUtilization = {
     .function = &cb_function_nvmlDeviceGetJpgUtilization,
     .signature.name = "nvmlDeviceGetJpgUtilization", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetJpgUtilization,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetJpgUtilization,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetJpgUtilization($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetJpgUtilization(nvmlDevice_t device, unsigned int *utilization, unsigned int *samplingPeriodUs)\n\n"
@@ -3654,13 +3654,13 @@ static const cb_safe_function safe_nvmlDeviceGetOfaUtilization = {
     .function = &cb_function_nvmlDeviceGetOfaUtilization,
     .signature.name = "nvmlDeviceGetOfaUtilization", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetOfaUtilization,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetOfaUtilization,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetOfaUtilization($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetOfaUtilization(nvmlDevice_t device, unsigned int *utilization, unsigned int *samplingPeriodUs)\n\n"
@@ -3681,13 +3681,13 @@ static const cb_safe_function safe_nvmlDeviceGetFBCStats = {
     .function = &cb_function_nvmlDeviceGetFBCStats,
     .signature.name = "nvmlDeviceGetFBCStats", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetFBCStats,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetFBCStats,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetFBCStats($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetFBCStats(nvmlDevice_t device, nvmlFBCStats_t *fbcStats)\n\n"
@@ -3707,13 +3707,13 @@ static const cb_safe_function safe_nvmlDeviceGetFBCSessions = {
     .function = &cb_function_nvmlDeviceGetFBCSessions,
     .signature.name = "nvmlDeviceGetFBCSessions", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetFBCSessions,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetFBCSessions,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetFBCSessions($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetFBCSessions(nvmlDevice_t device, unsigned int *sessionCount, nvmlFBCSessionInfo_t *sessionInfo)\n\n"
@@ -3733,13 +3733,13 @@ static const cb_safe_function safe_nvmlDeviceGetDriverModel = {
     .function = &cb_function_nvmlDeviceGetDriverModel,
     .signature.name = "nvmlDeviceGetDriverModel", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetDriverModel,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetDriverModel,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetDriverModel($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetDriverModel(nvmlDevice_t device, nvmlDriverModel_t *current, nvmlDriverModel_t *pending)\n\n"
@@ -3760,13 +3760,13 @@ static const cb_safe_function safe_nvmlDeviceGetDriverModel_v2 = {
     .function = &cb_function_nvmlDeviceGetDriverModel_v2,
     .signature.name = "nvmlDeviceGetDriverModel_v2", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetDriverModel_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetDriverModel_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetDriverModel_v2($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetDriverModel_v2(nvmlDevice_t device, nvmlDriverModel_t *current, nvmlDriverModel_t *pending)\n\n"
@@ -3787,7 +3787,7 @@ static const cb_safe_function safe_nvmlDeviceGetVbiosVersion = {
     .function = &cb_function_nvmlDeviceGetVbiosVersion,
     .signature.name = "nvmlDeviceGetVbiosVersion", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetVbiosVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetVbiosVersion,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
@@ -3798,7 +3798,7 @@ static const cb_safe_function safe_nvmlDeviceGetVbiosVersion = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetVbiosVersion($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetVbiosVersion(nvmlDevice_t device, char *version, unsigned int length)\n\n"
@@ -3818,13 +3818,13 @@ static const cb_safe_function safe_nvmlDeviceGetBridgeChipInfo = {
     .function = &cb_function_nvmlDeviceGetBridgeChipInfo,
     .signature.name = "nvmlDeviceGetBridgeChipInfo", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetBridgeChipInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetBridgeChipInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetBridgeChipInfo($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetBridgeChipInfo(nvmlDevice_t device, nvmlBridgeChipHierarchy_t *bridgeHierarchy)\n\n"
@@ -3844,13 +3844,13 @@ static const cb_safe_function safe_nvmlDeviceGetComputeRunningProcesses = {
     .function = &cb_function_nvmlDeviceGetComputeRunningProcesses,
     .signature.name = "nvmlDeviceGetComputeRunningProcesses", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetComputeRunningProcesses,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetComputeRunningProcesses,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetComputeRunningProcesses($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t device, unsigned int *infoCount, nvmlProcessInfo_t *infos)\n\n"
@@ -3870,13 +3870,13 @@ static const cb_safe_function safe_nvmlDeviceGetComputeRunningProcesses_v3 = {
     .function = &cb_function_nvmlDeviceGetComputeRunningProcesses_v3,
     .signature.name = "nvmlDeviceGetComputeRunningProcesses_v3", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetComputeRunningProcesses_v3,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetComputeRunningProcesses_v3,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetComputeRunningProcesses_v3($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned int *infoCount, nvmlProcessInfo_t *infos)\n\n"
@@ -3896,13 +3896,13 @@ static const cb_safe_function safe_nvmlDeviceGetGraphicsRunningProcesses = {
     .function = &cb_function_nvmlDeviceGetGraphicsRunningProcesses,
     .signature.name = "nvmlDeviceGetGraphicsRunningProcesses", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGraphicsRunningProcesses,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGraphicsRunningProcesses,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGraphicsRunningProcesses($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses(nvmlDevice_t device, unsigned int *infoCount, nvmlProcessInfo_t *infos)\n\n"
@@ -3922,13 +3922,13 @@ static const cb_safe_function safe_nvmlDeviceGetGraphicsRunningProcesses_v3 = {
     .function = &cb_function_nvmlDeviceGetGraphicsRunningProcesses_v3,
     .signature.name = "nvmlDeviceGetGraphicsRunningProcesses_v3", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGraphicsRunningProcesses_v3,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGraphicsRunningProcesses_v3,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGraphicsRunningProcesses_v3($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t device, unsigned int *infoCount, nvmlProcessInfo_t *infos)\n\n"
@@ -3948,13 +3948,13 @@ static const cb_safe_function safe_nvmlDeviceGetMPSComputeRunningProcesses = {
     .function = &cb_function_nvmlDeviceGetMPSComputeRunningProcesses,
     .signature.name = "nvmlDeviceGetMPSComputeRunningProcesses", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMPSComputeRunningProcesses,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMPSComputeRunningProcesses,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMPSComputeRunningProcesses($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses(nvmlDevice_t device, unsigned int *infoCount, nvmlProcessInfo_t *infos)\n\n"
@@ -3974,13 +3974,13 @@ static const cb_safe_function safe_nvmlDeviceGetMPSComputeRunningProcesses_v3 = 
     .function = &cb_function_nvmlDeviceGetMPSComputeRunningProcesses_v3,
     .signature.name = "nvmlDeviceGetMPSComputeRunningProcesses_v3", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMPSComputeRunningProcesses_v3,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMPSComputeRunningProcesses_v3,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMPSComputeRunningProcesses_v3($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v3(nvmlDevice_t device, unsigned int *infoCount, nvmlProcessInfo_t *infos)\n\n"
@@ -4000,14 +4000,14 @@ static const cb_safe_function safe_nvmlDeviceGetRunningProcessDetailList = {
     .function = &cb_function_nvmlDeviceGetRunningProcessDetailList,
     .signature.name = "nvmlDeviceGetRunningProcessDetailList", .signature.parameters = "device mode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetRunningProcessDetailList,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetRunningProcessDetailList,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* mode */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetRunningProcessDetailList($module, /, device, mode)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetRunningProcessDetailList(nvmlDevice_t device, nvmlProcessDetailList_t *plist)\n\n"
@@ -4028,14 +4028,14 @@ static const cb_safe_function safe_nvmlDeviceOnSameBoard = {
     .function = &cb_function_nvmlDeviceOnSameBoard,
     .signature.name = "nvmlDeviceOnSameBoard", .signature.parameters = "device1 device2",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceOnSameBoard,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceOnSameBoard,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device1 */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* device2 */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceOnSameBoard($module, /, device1, device2)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceOnSameBoard(nvmlDevice_t device1, nvmlDevice_t device2, int *onSameBoard)\n\n"
@@ -4056,14 +4056,14 @@ static const cb_safe_function safe_nvmlDeviceGetAPIRestriction = {
     .function = &cb_function_nvmlDeviceGetAPIRestriction,
     .signature.name = "nvmlDeviceGetAPIRestriction", .signature.parameters = "device apiType",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetAPIRestriction,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetAPIRestriction,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* apiType */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetAPIRestriction($module, /, device, apiType)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetAPIRestriction(nvmlDevice_t device, nvmlRestrictedAPI_t apiType, nvmlEnableState_t *isRestricted)\n\n"
@@ -4084,7 +4084,7 @@ static const cb_safe_function safe_nvmlDeviceGetSamples = {
     .function = &cb_function_nvmlDeviceGetSamples,
     .signature.name = "nvmlDeviceGetSamples", .signature.parameters = "device type lastSeenTimeStamp",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetSamples,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetSamples,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* type */
@@ -4092,7 +4092,7 @@ static const cb_safe_function safe_nvmlDeviceGetSamples = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetSamples($module, /, device, type, lastSeenTimeStamp)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetSamples(nvmlDevice_t device, nvmlSamplingType_t type, unsigned long long lastSeenTimeStamp, nvmlValueType_t *sampleValType, unsigned int *sampleCount, nvmlSample_t *samples)\n\n"
@@ -4115,13 +4115,13 @@ static const cb_safe_function safe_nvmlDeviceGetBAR1MemoryInfo = {
     .function = &cb_function_nvmlDeviceGetBAR1MemoryInfo,
     .signature.name = "nvmlDeviceGetBAR1MemoryInfo", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetBAR1MemoryInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetBAR1MemoryInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetBAR1MemoryInfo($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetBAR1MemoryInfo(nvmlDevice_t device, nvmlBAR1Memory_t *bar1Memory)\n\n"
@@ -4141,14 +4141,14 @@ static const cb_safe_function safe_nvmlDeviceGetViolationStatus = {
     .function = &cb_function_nvmlDeviceGetViolationStatus,
     .signature.name = "nvmlDeviceGetViolationStatus", .signature.parameters = "device perfPolicyType",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetViolationStatus,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetViolationStatus,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* perfPolicyType */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetViolationStatus($module, /, device, perfPolicyType)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetViolationStatus(nvmlDevice_t device, nvmlPerfPolicyType_t perfPolicyType, nvmlViolationTime_t *violTime)\n\n"
@@ -4169,13 +4169,13 @@ static const cb_safe_function safe_nvmlDeviceGetIrqNum = {
     .function = &cb_function_nvmlDeviceGetIrqNum,
     .signature.name = "nvmlDeviceGetIrqNum", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetIrqNum,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetIrqNum,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetIrqNum($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetIrqNum(nvmlDevice_t device, unsigned int *irqNum)\n\n"
@@ -4195,13 +4195,13 @@ static const cb_safe_function safe_nvmlDeviceGetNumGpuCores = {
     .function = &cb_function_nvmlDeviceGetNumGpuCores,
     .signature.name = "nvmlDeviceGetNumGpuCores", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNumGpuCores,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNumGpuCores,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNumGpuCores($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNumGpuCores(nvmlDevice_t device, unsigned int *numCores)\n\n"
@@ -4221,13 +4221,13 @@ static const cb_safe_function safe_nvmlDeviceGetPowerSource = {
     .function = &cb_function_nvmlDeviceGetPowerSource,
     .signature.name = "nvmlDeviceGetPowerSource", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPowerSource,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPowerSource,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPowerSource($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPowerSource(nvmlDevice_t device, nvmlPowerSource_t *powerSource)\n\n"
@@ -4247,13 +4247,13 @@ static const cb_safe_function safe_nvmlDeviceGetMemoryBusWidth = {
     .function = &cb_function_nvmlDeviceGetMemoryBusWidth,
     .signature.name = "nvmlDeviceGetMemoryBusWidth", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMemoryBusWidth,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMemoryBusWidth,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMemoryBusWidth($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMemoryBusWidth(nvmlDevice_t device, unsigned int *busWidth)\n\n"
@@ -4273,13 +4273,13 @@ static const cb_safe_function safe_nvmlDeviceGetPcieLinkMaxSpeed = {
     .function = &cb_function_nvmlDeviceGetPcieLinkMaxSpeed,
     .signature.name = "nvmlDeviceGetPcieLinkMaxSpeed", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPcieLinkMaxSpeed,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPcieLinkMaxSpeed,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPcieLinkMaxSpeed($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPcieLinkMaxSpeed(nvmlDevice_t device, unsigned int *maxSpeed)\n\n"
@@ -4299,13 +4299,13 @@ static const cb_safe_function safe_nvmlDeviceGetPcieSpeed = {
     .function = &cb_function_nvmlDeviceGetPcieSpeed,
     .signature.name = "nvmlDeviceGetPcieSpeed", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPcieSpeed,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPcieSpeed,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPcieSpeed($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPcieSpeed(nvmlDevice_t device, unsigned int *pcieSpeed)\n\n"
@@ -4325,13 +4325,13 @@ static const cb_safe_function safe_nvmlDeviceGetAdaptiveClockInfoStatus = {
     .function = &cb_function_nvmlDeviceGetAdaptiveClockInfoStatus,
     .signature.name = "nvmlDeviceGetAdaptiveClockInfoStatus", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetAdaptiveClockInfoStatus,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetAdaptiveClockInfoStatus,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetAdaptiveClockInfoStatus($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetAdaptiveClockInfoStatus(nvmlDevice_t device, unsigned int *adaptiveClockStatus)\n\n"
@@ -4351,13 +4351,13 @@ static const cb_safe_function safe_nvmlDeviceGetBusType = {
     .function = &cb_function_nvmlDeviceGetBusType,
     .signature.name = "nvmlDeviceGetBusType", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetBusType,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetBusType,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetBusType($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetBusType(nvmlDevice_t device, nvmlBusType_t *type)\n\n"
@@ -4377,13 +4377,13 @@ static const cb_safe_function safe_nvmlDeviceGetGpuFabricInfo = {
     .function = &cb_function_nvmlDeviceGetGpuFabricInfo,
     .signature.name = "nvmlDeviceGetGpuFabricInfo", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGpuFabricInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGpuFabricInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGpuFabricInfo($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGpuFabricInfo(nvmlDevice_t device, nvmlGpuFabricInfo_t *gpuFabricInfo)\n\n"
@@ -4403,13 +4403,13 @@ static const cb_safe_function safe_nvmlDeviceGetGpuFabricInfoV = {
     .function = &cb_function_nvmlDeviceGetGpuFabricInfoV,
     .signature.name = "nvmlDeviceGetGpuFabricInfoV", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGpuFabricInfoV,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGpuFabricInfoV,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGpuFabricInfoV($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGpuFabricInfoV(nvmlDevice_t device, nvmlGpuFabricInfoV_t *gpuFabricInfo)\n\n"
@@ -4429,9 +4429,9 @@ static const cb_safe_function safe_nvmlSystemGetConfComputeCapabilities = {
     .function = &cb_function_nvmlSystemGetConfComputeCapabilities,
     .signature.name = "nvmlSystemGetConfComputeCapabilities", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemGetConfComputeCapabilities,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemGetConfComputeCapabilities,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemGetConfComputeCapabilities($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemGetConfComputeCapabilities(nvmlConfComputeSystemCaps_t *capabilities)\n\n"
@@ -4450,9 +4450,9 @@ static const cb_safe_function safe_nvmlSystemGetConfComputeState = {
     .function = &cb_function_nvmlSystemGetConfComputeState,
     .signature.name = "nvmlSystemGetConfComputeState", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemGetConfComputeState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemGetConfComputeState,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemGetConfComputeState($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemGetConfComputeState(nvmlConfComputeSystemState_t *state)\n\n"
@@ -4471,13 +4471,13 @@ static const cb_safe_function safe_nvmlDeviceGetConfComputeMemSizeInfo = {
     .function = &cb_function_nvmlDeviceGetConfComputeMemSizeInfo,
     .signature.name = "nvmlDeviceGetConfComputeMemSizeInfo", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetConfComputeMemSizeInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetConfComputeMemSizeInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetConfComputeMemSizeInfo($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetConfComputeMemSizeInfo(nvmlDevice_t device, nvmlConfComputeMemSizeInfo_t *memInfo)\n\n"
@@ -4497,9 +4497,9 @@ static const cb_safe_function safe_nvmlSystemGetConfComputeGpusReadyState = {
     .function = &cb_function_nvmlSystemGetConfComputeGpusReadyState,
     .signature.name = "nvmlSystemGetConfComputeGpusReadyState", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemGetConfComputeGpusReadyState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemGetConfComputeGpusReadyState,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemGetConfComputeGpusReadyState($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemGetConfComputeGpusReadyState(unsigned int *isAcceptingWork)\n\n"
@@ -4518,13 +4518,13 @@ static const cb_safe_function safe_nvmlDeviceGetConfComputeProtectedMemoryUsage 
     .function = &cb_function_nvmlDeviceGetConfComputeProtectedMemoryUsage,
     .signature.name = "nvmlDeviceGetConfComputeProtectedMemoryUsage", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetConfComputeProtectedMemoryUsage,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetConfComputeProtectedMemoryUsage,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetConfComputeProtectedMemoryUsage($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetConfComputeProtectedMemoryUsage(nvmlDevice_t device, nvmlMemory_t *memory)\n\n"
@@ -4544,13 +4544,13 @@ static const cb_safe_function safe_nvmlDeviceGetConfComputeGpuCertificate = {
     .function = &cb_function_nvmlDeviceGetConfComputeGpuCertificate,
     .signature.name = "nvmlDeviceGetConfComputeGpuCertificate", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetConfComputeGpuCertificate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetConfComputeGpuCertificate,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetConfComputeGpuCertificate($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetConfComputeGpuCertificate(nvmlDevice_t device, nvmlConfComputeGpuCertificate_t *gpuCert)\n\n"
@@ -4570,14 +4570,14 @@ static const cb_safe_function safe_nvmlDeviceGetConfComputeGpuAttestationReport 
     .function = &cb_function_nvmlDeviceGetConfComputeGpuAttestationReport,
     .signature.name = "nvmlDeviceGetConfComputeGpuAttestationReport", .signature.parameters = "device nonce",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetConfComputeGpuAttestationReport,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetConfComputeGpuAttestationReport,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* nonce */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetConfComputeGpuAttestationReport($module, /, device, nonce)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetConfComputeGpuAttestationReport(nvmlDevice_t device, nvmlConfComputeGpuAttestationReport_t *gpuAtstReport)\n\n"
@@ -4598,9 +4598,9 @@ static const cb_safe_function safe_nvmlSystemGetConfComputeKeyRotationThresholdI
     .function = &cb_function_nvmlSystemGetConfComputeKeyRotationThresholdInfo,
     .signature.name = "nvmlSystemGetConfComputeKeyRotationThresholdInfo", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemGetConfComputeKeyRotationThresholdInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemGetConfComputeKeyRotationThresholdInfo,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemGetConfComputeKeyRotationThresholdInfo($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemGetConfComputeKeyRotationThresholdInfo(nvmlConfComputeGetKeyRotationThresholdInfo_t *pKeyRotationThrInfo)\n\n"
@@ -4619,14 +4619,14 @@ static const cb_safe_function safe_nvmlDeviceSetConfComputeUnprotectedMemSize = 
     .function = &cb_function_nvmlDeviceSetConfComputeUnprotectedMemSize,
     .signature.name = "nvmlDeviceSetConfComputeUnprotectedMemSize", .signature.parameters = "device sizeKiB",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetConfComputeUnprotectedMemSize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetConfComputeUnprotectedMemSize,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* sizeKiB */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetConfComputeUnprotectedMemSize($module, /, device, sizeKiB)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetConfComputeUnprotectedMemSize(nvmlDevice_t device, unsigned long long sizeKiB)\n\n"
@@ -4646,13 +4646,13 @@ static const cb_safe_function safe_nvmlSystemSetConfComputeGpusReadyState = {
     .function = &cb_function_nvmlSystemSetConfComputeGpusReadyState,
     .signature.name = "nvmlSystemSetConfComputeGpusReadyState", .signature.parameters = "isAcceptingWork",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemSetConfComputeGpusReadyState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemSetConfComputeGpusReadyState,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* isAcceptingWork */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemSetConfComputeGpusReadyState($module, /, isAcceptingWork)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemSetConfComputeGpusReadyState(unsigned int isAcceptingWork)\n\n"
@@ -4671,13 +4671,13 @@ static const cb_safe_function safe_nvmlSystemSetConfComputeKeyRotationThresholdI
     .function = &cb_function_nvmlSystemSetConfComputeKeyRotationThresholdInfo,
     .signature.name = "nvmlSystemSetConfComputeKeyRotationThresholdInfo", .signature.parameters = "maxAttackerAdvantage",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemSetConfComputeKeyRotationThresholdInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemSetConfComputeKeyRotationThresholdInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* maxAttackerAdvantage */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemSetConfComputeKeyRotationThresholdInfo($module, /, maxAttackerAdvantage)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemSetConfComputeKeyRotationThresholdInfo(nvmlConfComputeSetKeyRotationThresholdInfo_t *pKeyRotationThrInfo)\n\n"
@@ -4696,9 +4696,9 @@ static const cb_safe_function safe_nvmlSystemGetConfComputeSettings = {
     .function = &cb_function_nvmlSystemGetConfComputeSettings,
     .signature.name = "nvmlSystemGetConfComputeSettings", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemGetConfComputeSettings,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemGetConfComputeSettings,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemGetConfComputeSettings($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemGetConfComputeSettings(nvmlSystemConfComputeSettings_t *settings)\n\n"
@@ -4717,7 +4717,7 @@ static const cb_safe_function safe_nvmlDeviceGetGspFirmwareVersion = {
     .function = &cb_function_nvmlDeviceGetGspFirmwareVersion,
     .signature.name = "nvmlDeviceGetGspFirmwareVersion", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGspFirmwareVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGspFirmwareVersion,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
@@ -4728,7 +4728,7 @@ static const cb_safe_function safe_nvmlDeviceGetGspFirmwareVersion = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGspFirmwareVersion($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGspFirmwareVersion(nvmlDevice_t device, char *version)\n\n"
@@ -4748,13 +4748,13 @@ static const cb_safe_function safe_nvmlDeviceGetGspFirmwareMode = {
     .function = &cb_function_nvmlDeviceGetGspFirmwareMode,
     .signature.name = "nvmlDeviceGetGspFirmwareMode", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGspFirmwareMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGspFirmwareMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGspFirmwareMode($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGspFirmwareMode(nvmlDevice_t device, unsigned int *isEnabled, unsigned int *defaultMode)\n\n"
@@ -4775,13 +4775,13 @@ static const cb_safe_function safe_nvmlDeviceGetSramEccErrorStatus = {
     .function = &cb_function_nvmlDeviceGetSramEccErrorStatus,
     .signature.name = "nvmlDeviceGetSramEccErrorStatus", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetSramEccErrorStatus,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetSramEccErrorStatus,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetSramEccErrorStatus($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetSramEccErrorStatus(nvmlDevice_t device, nvmlEccSramErrorStatus_t *status)\n\n"
@@ -4801,13 +4801,13 @@ static const cb_safe_function safe_nvmlDeviceGetAccountingMode = {
     .function = &cb_function_nvmlDeviceGetAccountingMode,
     .signature.name = "nvmlDeviceGetAccountingMode", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetAccountingMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetAccountingMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetAccountingMode($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetAccountingMode(nvmlDevice_t device, nvmlEnableState_t *mode)\n\n"
@@ -4827,14 +4827,14 @@ static const cb_safe_function safe_nvmlDeviceGetAccountingStats = {
     .function = &cb_function_nvmlDeviceGetAccountingStats,
     .signature.name = "nvmlDeviceGetAccountingStats", .signature.parameters = "device pid",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetAccountingStats,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetAccountingStats,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* pid */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetAccountingStats($module, /, device, pid)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetAccountingStats(nvmlDevice_t device, unsigned int pid, nvmlAccountingStats_t *stats)\n\n"
@@ -4855,13 +4855,13 @@ static const cb_safe_function safe_nvmlDeviceGetAccountingPids = {
     .function = &cb_function_nvmlDeviceGetAccountingPids,
     .signature.name = "nvmlDeviceGetAccountingPids", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetAccountingPids,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetAccountingPids,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetAccountingPids($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetAccountingPids(nvmlDevice_t device, unsigned int *count, unsigned int *pids)\n\n"
@@ -4881,13 +4881,13 @@ static const cb_safe_function safe_nvmlDeviceGetAccountingBufferSize = {
     .function = &cb_function_nvmlDeviceGetAccountingBufferSize,
     .signature.name = "nvmlDeviceGetAccountingBufferSize", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetAccountingBufferSize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetAccountingBufferSize,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetAccountingBufferSize($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetAccountingBufferSize(nvmlDevice_t device, unsigned int *bufferSize)\n\n"
@@ -4907,14 +4907,14 @@ static const cb_safe_function safe_nvmlDeviceGetRetiredPages = {
     .function = &cb_function_nvmlDeviceGetRetiredPages,
     .signature.name = "nvmlDeviceGetRetiredPages", .signature.parameters = "device cause",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetRetiredPages,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetRetiredPages,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* cause */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetRetiredPages($module, /, device, cause)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetRetiredPages(nvmlDevice_t device, nvmlPageRetirementCause_t cause, unsigned int *pageCount, unsigned long long *addresses)\n\n"
@@ -4935,14 +4935,14 @@ static const cb_safe_function safe_nvmlDeviceGetRetiredPages_v2 = {
     .function = &cb_function_nvmlDeviceGetRetiredPages_v2,
     .signature.name = "nvmlDeviceGetRetiredPages_v2", .signature.parameters = "device cause",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetRetiredPages_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetRetiredPages_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* cause */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetRetiredPages_v2($module, /, device, cause)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetRetiredPages_v2(nvmlDevice_t device, nvmlPageRetirementCause_t cause, unsigned int *pageCount, unsigned long long *addresses, unsigned long long *timestamps)\n\n"
@@ -4964,13 +4964,13 @@ static const cb_safe_function safe_nvmlDeviceGetRetiredPagesPendingStatus = {
     .function = &cb_function_nvmlDeviceGetRetiredPagesPendingStatus,
     .signature.name = "nvmlDeviceGetRetiredPagesPendingStatus", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetRetiredPagesPendingStatus,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetRetiredPagesPendingStatus,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetRetiredPagesPendingStatus($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetRetiredPagesPendingStatus(nvmlDevice_t device, nvmlEnableState_t *isPending)\n\n"
@@ -4990,13 +4990,13 @@ static const cb_safe_function safe_nvmlDeviceGetRemappedRows = {
     .function = &cb_function_nvmlDeviceGetRemappedRows,
     .signature.name = "nvmlDeviceGetRemappedRows", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetRemappedRows,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetRemappedRows,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetRemappedRows($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetRemappedRows(nvmlDevice_t device, unsigned int *corrRows, unsigned int *uncRows, unsigned int *isPending, unsigned int *failureOccurred)\n\n"
@@ -5019,13 +5019,13 @@ static const cb_safe_function safe_nvmlDeviceGetRowRemapperHistogram = {
     .function = &cb_function_nvmlDeviceGetRowRemapperHistogram,
     .signature.name = "nvmlDeviceGetRowRemapperHistogram", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetRowRemapperHistogram,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetRowRemapperHistogram,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetRowRemapperHistogram($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetRowRemapperHistogram(nvmlDevice_t device, nvmlRowRemapperHistogramValues_t *values)\n\n"
@@ -5045,13 +5045,13 @@ static const cb_safe_function safe_nvmlDeviceGetArchitecture = {
     .function = &cb_function_nvmlDeviceGetArchitecture,
     .signature.name = "nvmlDeviceGetArchitecture", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetArchitecture,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetArchitecture,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetArchitecture($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetArchitecture(nvmlDevice_t device, nvmlDeviceArchitecture_t *arch)\n\n"
@@ -5071,13 +5071,13 @@ static const cb_safe_function safe_nvmlDeviceGetClkMonStatus = {
     .function = &cb_function_nvmlDeviceGetClkMonStatus,
     .signature.name = "nvmlDeviceGetClkMonStatus", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetClkMonStatus,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetClkMonStatus,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetClkMonStatus($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetClkMonStatus(nvmlDevice_t device, nvmlClkMonStatus_t *status)\n\n"
@@ -5097,14 +5097,14 @@ static const cb_safe_function safe_nvmlDeviceGetProcessUtilization = {
     .function = &cb_function_nvmlDeviceGetProcessUtilization,
     .signature.name = "nvmlDeviceGetProcessUtilization", .signature.parameters = "device lastSeenTimeStamp",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetProcessUtilization,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetProcessUtilization,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* lastSeenTimeStamp */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetProcessUtilization($module, /, device, lastSeenTimeStamp)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device, nvmlProcessUtilizationSample_t *utilization, unsigned int *processSamplesCount, unsigned long long lastSeenTimeStamp)\n\n"
@@ -5125,14 +5125,14 @@ static const cb_safe_function safe_nvmlDeviceGetProcessesUtilizationInfo = {
     .function = &cb_function_nvmlDeviceGetProcessesUtilizationInfo,
     .signature.name = "nvmlDeviceGetProcessesUtilizationInfo", .signature.parameters = "device lastSeenTimeStamp",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetProcessesUtilizationInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetProcessesUtilizationInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* lastSeenTimeStamp */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetProcessesUtilizationInfo($module, /, device, lastSeenTimeStamp)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetProcessesUtilizationInfo(nvmlDevice_t device, nvmlProcessesUtilizationInfo_t *procesesUtilInfo)\n\n"
@@ -5153,13 +5153,13 @@ static const cb_safe_function safe_nvmlDeviceGetPlatformInfo = {
     .function = &cb_function_nvmlDeviceGetPlatformInfo,
     .signature.name = "nvmlDeviceGetPlatformInfo", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPlatformInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPlatformInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPlatformInfo($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPlatformInfo(nvmlDevice_t device, nvmlPlatformInfo_t *platformInfo)\n\n"
@@ -5179,14 +5179,14 @@ static const cb_safe_function safe_nvmlUnitSetLedState = {
     .function = &cb_function_nvmlUnitSetLedState,
     .signature.name = "nvmlUnitSetLedState", .signature.parameters = "unit color",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlUnitSetLedState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlUnitSetLedState,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* unit */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* color */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlUnitSetLedState($module, /, unit, color)\n"
            "--\n\n"
            "nvmlReturn_t nvmlUnitSetLedState(nvmlUnit_t unit, nvmlLedColor_t color)\n\n"
@@ -5206,14 +5206,14 @@ static const cb_safe_function safe_nvmlDeviceSetPersistenceMode = {
     .function = &cb_function_nvmlDeviceSetPersistenceMode,
     .signature.name = "nvmlDeviceSetPersistenceMode", .signature.parameters = "device mode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetPersistenceMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetPersistenceMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* mode */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetPersistenceMode($module, /, device, mode)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetPersistenceMode(nvmlDevice_t device, nvmlEnableState_t mode)\n\n"
@@ -5233,14 +5233,14 @@ static const cb_safe_function safe_nvmlDeviceSetComputeMode = {
     .function = &cb_function_nvmlDeviceSetComputeMode,
     .signature.name = "nvmlDeviceSetComputeMode", .signature.parameters = "device mode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetComputeMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetComputeMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* mode */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetComputeMode($module, /, device, mode)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetComputeMode(nvmlDevice_t device, nvmlComputeMode_t mode)\n\n"
@@ -5260,14 +5260,14 @@ static const cb_safe_function safe_nvmlDeviceSetEccMode = {
     .function = &cb_function_nvmlDeviceSetEccMode,
     .signature.name = "nvmlDeviceSetEccMode", .signature.parameters = "device ecc",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetEccMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetEccMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* ecc */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetEccMode($module, /, device, ecc)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetEccMode(nvmlDevice_t device, nvmlEnableState_t ecc)\n\n"
@@ -5287,14 +5287,14 @@ static const cb_safe_function safe_nvmlDeviceClearEccErrorCounts = {
     .function = &cb_function_nvmlDeviceClearEccErrorCounts,
     .signature.name = "nvmlDeviceClearEccErrorCounts", .signature.parameters = "device counterType",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceClearEccErrorCounts,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceClearEccErrorCounts,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* counterType */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceClearEccErrorCounts($module, /, device, counterType)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceClearEccErrorCounts(nvmlDevice_t device, nvmlEccCounterType_t counterType)\n\n"
@@ -5314,7 +5314,7 @@ static const cb_safe_function safe_nvmlDeviceSetDriverModel = {
     .function = &cb_function_nvmlDeviceSetDriverModel,
     .signature.name = "nvmlDeviceSetDriverModel", .signature.parameters = "device driverModel flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetDriverModel,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetDriverModel,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* driverModel */
@@ -5322,7 +5322,7 @@ static const cb_safe_function safe_nvmlDeviceSetDriverModel = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetDriverModel($module, /, device, driverModel, flags)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetDriverModel(nvmlDevice_t device, nvmlDriverModel_t driverModel, unsigned int flags)\n\n"
@@ -5343,7 +5343,7 @@ static const cb_safe_function safe_nvmlDeviceSetGpuLockedClocks = {
     .function = &cb_function_nvmlDeviceSetGpuLockedClocks,
     .signature.name = "nvmlDeviceSetGpuLockedClocks", .signature.parameters = "device minGpuClockMHz maxGpuClockMHz",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetGpuLockedClocks,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetGpuLockedClocks,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* minGpuClockMHz */
@@ -5351,7 +5351,7 @@ static const cb_safe_function safe_nvmlDeviceSetGpuLockedClocks = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetGpuLockedClocks($module, /, device, minGpuClockMHz, maxGpuClockMHz)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetGpuLockedClocks(nvmlDevice_t device, unsigned int minGpuClockMHz, unsigned int maxGpuClockMHz)\n\n"
@@ -5372,13 +5372,13 @@ static const cb_safe_function safe_nvmlDeviceResetGpuLockedClocks = {
     .function = &cb_function_nvmlDeviceResetGpuLockedClocks,
     .signature.name = "nvmlDeviceResetGpuLockedClocks", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceResetGpuLockedClocks,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceResetGpuLockedClocks,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceResetGpuLockedClocks($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceResetGpuLockedClocks(nvmlDevice_t device)\n\n"
@@ -5397,7 +5397,7 @@ static const cb_safe_function safe_nvmlDeviceSetMemoryLockedClocks = {
     .function = &cb_function_nvmlDeviceSetMemoryLockedClocks,
     .signature.name = "nvmlDeviceSetMemoryLockedClocks", .signature.parameters = "device minMemClockMHz maxMemClockMHz",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetMemoryLockedClocks,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetMemoryLockedClocks,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* minMemClockMHz */
@@ -5405,7 +5405,7 @@ static const cb_safe_function safe_nvmlDeviceSetMemoryLockedClocks = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetMemoryLockedClocks($module, /, device, minMemClockMHz, maxMemClockMHz)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetMemoryLockedClocks(nvmlDevice_t device, unsigned int minMemClockMHz, unsigned int maxMemClockMHz)\n\n"
@@ -5426,13 +5426,13 @@ static const cb_safe_function safe_nvmlDeviceResetMemoryLockedClocks = {
     .function = &cb_function_nvmlDeviceResetMemoryLockedClocks,
     .signature.name = "nvmlDeviceResetMemoryLockedClocks", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceResetMemoryLockedClocks,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceResetMemoryLockedClocks,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceResetMemoryLockedClocks($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceResetMemoryLockedClocks(nvmlDevice_t device)\n\n"
@@ -5451,7 +5451,7 @@ static const cb_safe_function safe_nvmlDeviceSetApplicationsClocks = {
     .function = &cb_function_nvmlDeviceSetApplicationsClocks,
     .signature.name = "nvmlDeviceSetApplicationsClocks", .signature.parameters = "device memClockMHz graphicsClockMHz",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetApplicationsClocks,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetApplicationsClocks,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* memClockMHz */
@@ -5459,7 +5459,7 @@ static const cb_safe_function safe_nvmlDeviceSetApplicationsClocks = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetApplicationsClocks($module, /, device, memClockMHz, graphicsClockMHz)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetApplicationsClocks(nvmlDevice_t device, unsigned int memClockMHz, unsigned int graphicsClockMHz)\n\n"
@@ -5480,13 +5480,13 @@ static const cb_safe_function safe_nvmlDeviceResetApplicationsClocks = {
     .function = &cb_function_nvmlDeviceResetApplicationsClocks,
     .signature.name = "nvmlDeviceResetApplicationsClocks", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceResetApplicationsClocks,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceResetApplicationsClocks,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceResetApplicationsClocks($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceResetApplicationsClocks(nvmlDevice_t device)\n\n"
@@ -5505,14 +5505,14 @@ static const cb_safe_function safe_nvmlDeviceSetAutoBoostedClocksEnabled = {
     .function = &cb_function_nvmlDeviceSetAutoBoostedClocksEnabled,
     .signature.name = "nvmlDeviceSetAutoBoostedClocksEnabled", .signature.parameters = "device enabled",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetAutoBoostedClocksEnabled,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetAutoBoostedClocksEnabled,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* enabled */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetAutoBoostedClocksEnabled($module, /, device, enabled)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetAutoBoostedClocksEnabled(nvmlDevice_t device, nvmlEnableState_t enabled)\n\n"
@@ -5532,7 +5532,7 @@ static const cb_safe_function safe_nvmlDeviceSetDefaultAutoBoostedClocksEnabled 
     .function = &cb_function_nvmlDeviceSetDefaultAutoBoostedClocksEnabled,
     .signature.name = "nvmlDeviceSetDefaultAutoBoostedClocksEnabled", .signature.parameters = "device enabled flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetDefaultAutoBoostedClocksEnabled,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetDefaultAutoBoostedClocksEnabled,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* enabled */
@@ -5540,7 +5540,7 @@ static const cb_safe_function safe_nvmlDeviceSetDefaultAutoBoostedClocksEnabled 
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetDefaultAutoBoostedClocksEnabled($module, /, device, enabled, flags)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetDefaultAutoBoostedClocksEnabled(nvmlDevice_t device, nvmlEnableState_t enabled, unsigned int flags)\n\n"
@@ -5561,14 +5561,14 @@ static const cb_safe_function safe_nvmlDeviceSetDefaultFanSpeed_v2 = {
     .function = &cb_function_nvmlDeviceSetDefaultFanSpeed_v2,
     .signature.name = "nvmlDeviceSetDefaultFanSpeed_v2", .signature.parameters = "device fan",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetDefaultFanSpeed_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetDefaultFanSpeed_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* fan */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetDefaultFanSpeed_v2($module, /, device, fan)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetDefaultFanSpeed_v2(nvmlDevice_t device, unsigned int fan)\n\n"
@@ -5588,7 +5588,7 @@ static const cb_safe_function safe_nvmlDeviceSetFanControlPolicy = {
     .function = &cb_function_nvmlDeviceSetFanControlPolicy,
     .signature.name = "nvmlDeviceSetFanControlPolicy", .signature.parameters = "device fan policy",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetFanControlPolicy,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetFanControlPolicy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* fan */
@@ -5596,7 +5596,7 @@ static const cb_safe_function safe_nvmlDeviceSetFanControlPolicy = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetFanControlPolicy($module, /, device, fan, policy)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetFanControlPolicy(nvmlDevice_t device, unsigned int fan, nvmlFanControlPolicy_t policy)\n\n"
@@ -5617,7 +5617,7 @@ static const cb_safe_function safe_nvmlDeviceSetTemperatureThreshold = {
     .function = &cb_function_nvmlDeviceSetTemperatureThreshold,
     .signature.name = "nvmlDeviceSetTemperatureThreshold", .signature.parameters = "device thresholdType temp",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetTemperatureThreshold,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetTemperatureThreshold,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* thresholdType */
@@ -5625,7 +5625,7 @@ static const cb_safe_function safe_nvmlDeviceSetTemperatureThreshold = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetTemperatureThreshold($module, /, device, thresholdType, temp)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetTemperatureThreshold(nvmlDevice_t device, nvmlTemperatureThresholds_t thresholdType, int *temp)\n\n"
@@ -5646,14 +5646,14 @@ static const cb_safe_function safe_nvmlDeviceSetPowerManagementLimit = {
     .function = &cb_function_nvmlDeviceSetPowerManagementLimit,
     .signature.name = "nvmlDeviceSetPowerManagementLimit", .signature.parameters = "device limit",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetPowerManagementLimit,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetPowerManagementLimit,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* limit */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetPowerManagementLimit($module, /, device, limit)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetPowerManagementLimit(nvmlDevice_t device, unsigned int limit)\n\n"
@@ -5673,14 +5673,14 @@ static const cb_safe_function safe_nvmlDeviceSetGpuOperationMode = {
     .function = &cb_function_nvmlDeviceSetGpuOperationMode,
     .signature.name = "nvmlDeviceSetGpuOperationMode", .signature.parameters = "device mode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetGpuOperationMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetGpuOperationMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* mode */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetGpuOperationMode($module, /, device, mode)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetGpuOperationMode(nvmlDevice_t device, nvmlGpuOperationMode_t mode)\n\n"
@@ -5700,7 +5700,7 @@ static const cb_safe_function safe_nvmlDeviceSetAPIRestriction = {
     .function = &cb_function_nvmlDeviceSetAPIRestriction,
     .signature.name = "nvmlDeviceSetAPIRestriction", .signature.parameters = "device apiType isRestricted",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetAPIRestriction,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetAPIRestriction,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* apiType */
@@ -5708,7 +5708,7 @@ static const cb_safe_function safe_nvmlDeviceSetAPIRestriction = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetAPIRestriction($module, /, device, apiType, isRestricted)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetAPIRestriction(nvmlDevice_t device, nvmlRestrictedAPI_t apiType, nvmlEnableState_t isRestricted)\n\n"
@@ -5729,7 +5729,7 @@ static const cb_safe_function safe_nvmlDeviceSetFanSpeed_v2 = {
     .function = &cb_function_nvmlDeviceSetFanSpeed_v2,
     .signature.name = "nvmlDeviceSetFanSpeed_v2", .signature.parameters = "device fan speed",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetFanSpeed_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetFanSpeed_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* fan */
@@ -5737,7 +5737,7 @@ static const cb_safe_function safe_nvmlDeviceSetFanSpeed_v2 = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetFanSpeed_v2($module, /, device, fan, speed)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetFanSpeed_v2(nvmlDevice_t device, unsigned int fan, unsigned int speed)\n\n"
@@ -5758,14 +5758,14 @@ static const cb_safe_function safe_nvmlDeviceSetGpcClkVfOffset = {
     .function = &cb_function_nvmlDeviceSetGpcClkVfOffset,
     .signature.name = "nvmlDeviceSetGpcClkVfOffset", .signature.parameters = "device offset",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetGpcClkVfOffset,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetGpcClkVfOffset,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* offset */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetGpcClkVfOffset($module, /, device, offset)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetGpcClkVfOffset(nvmlDevice_t device, int offset)\n\n"
@@ -5785,14 +5785,14 @@ static const cb_safe_function safe_nvmlDeviceSetMemClkVfOffset = {
     .function = &cb_function_nvmlDeviceSetMemClkVfOffset,
     .signature.name = "nvmlDeviceSetMemClkVfOffset", .signature.parameters = "device offset",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetMemClkVfOffset,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetMemClkVfOffset,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* offset */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetMemClkVfOffset($module, /, device, offset)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetMemClkVfOffset(nvmlDevice_t device, int offset)\n\n"
@@ -5812,14 +5812,14 @@ static const cb_safe_function safe_nvmlDeviceSetAccountingMode = {
     .function = &cb_function_nvmlDeviceSetAccountingMode,
     .signature.name = "nvmlDeviceSetAccountingMode", .signature.parameters = "device mode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetAccountingMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetAccountingMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* mode */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetAccountingMode($module, /, device, mode)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetAccountingMode(nvmlDevice_t device, nvmlEnableState_t mode)\n\n"
@@ -5839,13 +5839,13 @@ static const cb_safe_function safe_nvmlDeviceClearAccountingPids = {
     .function = &cb_function_nvmlDeviceClearAccountingPids,
     .signature.name = "nvmlDeviceClearAccountingPids", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceClearAccountingPids,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceClearAccountingPids,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceClearAccountingPids($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceClearAccountingPids(nvmlDevice_t device)\n\n"
@@ -5864,7 +5864,7 @@ static const cb_safe_function safe_nvmlDeviceSetPowerManagementLimit_v2 = {
     .function = &cb_function_nvmlDeviceSetPowerManagementLimit_v2,
     .signature.name = "nvmlDeviceSetPowerManagementLimit_v2", .signature.parameters = "device powerScope powerValueMw",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetPowerManagementLimit_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetPowerManagementLimit_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* powerScope */
@@ -5872,7 +5872,7 @@ static const cb_safe_function safe_nvmlDeviceSetPowerManagementLimit_v2 = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetPowerManagementLimit_v2($module, /, device, powerScope, powerValueMw)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetPowerManagementLimit_v2(nvmlDevice_t device, nvmlPowerValue_v2_t *powerValue)\n\n"
@@ -5893,14 +5893,14 @@ static const cb_safe_function safe_nvmlDeviceGetNvLinkState = {
     .function = &cb_function_nvmlDeviceGetNvLinkState,
     .signature.name = "nvmlDeviceGetNvLinkState", .signature.parameters = "device link",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNvLinkState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNvLinkState,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* link */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNvLinkState($module, /, device, link)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t device, unsigned int link, nvmlEnableState_t *isActive)\n\n"
@@ -5921,14 +5921,14 @@ static const cb_safe_function safe_nvmlDeviceGetNvLinkVersion = {
     .function = &cb_function_nvmlDeviceGetNvLinkVersion,
     .signature.name = "nvmlDeviceGetNvLinkVersion", .signature.parameters = "device link",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNvLinkVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNvLinkVersion,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* link */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNvLinkVersion($module, /, device, link)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNvLinkVersion(nvmlDevice_t device, unsigned int link, unsigned int *version)\n\n"
@@ -5949,7 +5949,7 @@ static const cb_safe_function safe_nvmlDeviceGetNvLinkCapability = {
     .function = &cb_function_nvmlDeviceGetNvLinkCapability,
     .signature.name = "nvmlDeviceGetNvLinkCapability", .signature.parameters = "device link capability",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNvLinkCapability,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNvLinkCapability,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* link */
@@ -5957,7 +5957,7 @@ static const cb_safe_function safe_nvmlDeviceGetNvLinkCapability = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNvLinkCapability($module, /, device, link, capability)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNvLinkCapability(nvmlDevice_t device, unsigned int link, nvmlNvLinkCapability_t capability, unsigned int *capResult)\n\n"
@@ -5979,14 +5979,14 @@ static const cb_safe_function safe_nvmlDeviceGetNvLinkRemotePciInfo = {
     .function = &cb_function_nvmlDeviceGetNvLinkRemotePciInfo,
     .signature.name = "nvmlDeviceGetNvLinkRemotePciInfo", .signature.parameters = "device link",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNvLinkRemotePciInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNvLinkRemotePciInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* link */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNvLinkRemotePciInfo($module, /, device, link)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNvLinkRemotePciInfo(nvmlDevice_t device, unsigned int link, nvmlPciInfo_t *pci)\n\n"
@@ -6007,14 +6007,14 @@ static const cb_safe_function safe_nvmlDeviceGetNvLinkRemotePciInfo_v2 = {
     .function = &cb_function_nvmlDeviceGetNvLinkRemotePciInfo_v2,
     .signature.name = "nvmlDeviceGetNvLinkRemotePciInfo_v2", .signature.parameters = "device link",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNvLinkRemotePciInfo_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNvLinkRemotePciInfo_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* link */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNvLinkRemotePciInfo_v2($module, /, device, link)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNvLinkRemotePciInfo_v2(nvmlDevice_t device, unsigned int link, nvmlPciInfo_t *pci)\n\n"
@@ -6035,7 +6035,7 @@ static const cb_safe_function safe_nvmlDeviceGetNvLinkErrorCounter = {
     .function = &cb_function_nvmlDeviceGetNvLinkErrorCounter,
     .signature.name = "nvmlDeviceGetNvLinkErrorCounter", .signature.parameters = "device link counter",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNvLinkErrorCounter,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNvLinkErrorCounter,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* link */
@@ -6043,7 +6043,7 @@ static const cb_safe_function safe_nvmlDeviceGetNvLinkErrorCounter = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNvLinkErrorCounter($module, /, device, link, counter)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNvLinkErrorCounter(nvmlDevice_t device, unsigned int link, nvmlNvLinkErrorCounter_t counter, unsigned long long *counterValue)\n\n"
@@ -6065,14 +6065,14 @@ static const cb_safe_function safe_nvmlDeviceResetNvLinkErrorCounters = {
     .function = &cb_function_nvmlDeviceResetNvLinkErrorCounters,
     .signature.name = "nvmlDeviceResetNvLinkErrorCounters", .signature.parameters = "device link",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceResetNvLinkErrorCounters,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceResetNvLinkErrorCounters,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* link */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceResetNvLinkErrorCounters($module, /, device, link)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceResetNvLinkErrorCounters(nvmlDevice_t device, unsigned int link)\n\n"
@@ -6092,7 +6092,7 @@ static const cb_safe_function safe_nvmlDeviceSetNvLinkUtilizationControl = {
     .function = &cb_function_nvmlDeviceSetNvLinkUtilizationControl,
     .signature.name = "nvmlDeviceSetNvLinkUtilizationControl", .signature.parameters = "device link counter control reset",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetNvLinkUtilizationControl,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetNvLinkUtilizationControl,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* link */
@@ -6102,7 +6102,7 @@ static const cb_safe_function safe_nvmlDeviceSetNvLinkUtilizationControl = {
     },
     .argument_count = 5,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetNvLinkUtilizationControl($module, /, device, link, counter, control, reset)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetNvLinkUtilizationControl(nvmlDevice_t device, unsigned int link, unsigned int counter, nvmlNvLinkUtilizationControl_t *control, unsigned int reset)\n\n"
@@ -6125,7 +6125,7 @@ static const cb_safe_function safe_nvmlDeviceGetNvLinkUtilizationControl = {
     .function = &cb_function_nvmlDeviceGetNvLinkUtilizationControl,
     .signature.name = "nvmlDeviceGetNvLinkUtilizationControl", .signature.parameters = "device link counter",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNvLinkUtilizationControl,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNvLinkUtilizationControl,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* link */
@@ -6133,7 +6133,7 @@ static const cb_safe_function safe_nvmlDeviceGetNvLinkUtilizationControl = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNvLinkUtilizationControl($module, /, device, link, counter)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNvLinkUtilizationControl(nvmlDevice_t device, unsigned int link, unsigned int counter, nvmlNvLinkUtilizationControl_t *control)\n\n"
@@ -6155,7 +6155,7 @@ static const cb_safe_function safe_nvmlDeviceGetNvLinkUtilizationCounter = {
     .function = &cb_function_nvmlDeviceGetNvLinkUtilizationCounter,
     .signature.name = "nvmlDeviceGetNvLinkUtilizationCounter", .signature.parameters = "device link counter",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNvLinkUtilizationCounter,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNvLinkUtilizationCounter,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* link */
@@ -6163,7 +6163,7 @@ static const cb_safe_function safe_nvmlDeviceGetNvLinkUtilizationCounter = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNvLinkUtilizationCounter($module, /, device, link, counter)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNvLinkUtilizationCounter(nvmlDevice_t device, unsigned int link, unsigned int counter, unsigned long long *rxcounter, unsigned long long *txcounter)\n\n"
@@ -6186,7 +6186,7 @@ static const cb_safe_function safe_nvmlDeviceFreezeNvLinkUtilizationCounter = {
     .function = &cb_function_nvmlDeviceFreezeNvLinkUtilizationCounter,
     .signature.name = "nvmlDeviceFreezeNvLinkUtilizationCounter", .signature.parameters = "device link counter freeze",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceFreezeNvLinkUtilizationCounter,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceFreezeNvLinkUtilizationCounter,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* link */
@@ -6195,7 +6195,7 @@ static const cb_safe_function safe_nvmlDeviceFreezeNvLinkUtilizationCounter = {
     },
     .argument_count = 4,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceFreezeNvLinkUtilizationCounter($module, /, device, link, counter, freeze)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceFreezeNvLinkUtilizationCounter(nvmlDevice_t device, unsigned int link, unsigned int counter, nvmlEnableState_t freeze)\n\n"
@@ -6217,7 +6217,7 @@ static const cb_safe_function safe_nvmlDeviceResetNvLinkUtilizationCounter = {
     .function = &cb_function_nvmlDeviceResetNvLinkUtilizationCounter,
     .signature.name = "nvmlDeviceResetNvLinkUtilizationCounter", .signature.parameters = "device link counter",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceResetNvLinkUtilizationCounter,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceResetNvLinkUtilizationCounter,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* link */
@@ -6225,7 +6225,7 @@ static const cb_safe_function safe_nvmlDeviceResetNvLinkUtilizationCounter = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceResetNvLinkUtilizationCounter($module, /, device, link, counter)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceResetNvLinkUtilizationCounter(nvmlDevice_t device, unsigned int link, unsigned int counter)\n\n"
@@ -6246,14 +6246,14 @@ static const cb_safe_function safe_nvmlDeviceGetNvLinkRemoteDeviceType = {
     .function = &cb_function_nvmlDeviceGetNvLinkRemoteDeviceType,
     .signature.name = "nvmlDeviceGetNvLinkRemoteDeviceType", .signature.parameters = "device link",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNvLinkRemoteDeviceType,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNvLinkRemoteDeviceType,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* link */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNvLinkRemoteDeviceType($module, /, device, link)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNvLinkRemoteDeviceType(nvmlDevice_t device, unsigned int link, nvmlIntNvLinkDeviceType_t *pNvLinkDeviceType)\n\n"
@@ -6274,14 +6274,14 @@ static const cb_safe_function safe_nvmlDeviceSetNvLinkDeviceLowPowerThreshold = 
     .function = &cb_function_nvmlDeviceSetNvLinkDeviceLowPowerThreshold,
     .signature.name = "nvmlDeviceSetNvLinkDeviceLowPowerThreshold", .signature.parameters = "device lowPwrThreshold",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetNvLinkDeviceLowPowerThreshold,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetNvLinkDeviceLowPowerThreshold,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* lowPwrThreshold */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetNvLinkDeviceLowPowerThreshold($module, /, device, lowPwrThreshold)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetNvLinkDeviceLowPowerThreshold(nvmlDevice_t device, nvmlNvLinkPowerThres_t *info)\n\n"
@@ -6301,13 +6301,13 @@ static const cb_safe_function safe_nvmlSystemSetNvlinkBwMode = {
     .function = &cb_function_nvmlSystemSetNvlinkBwMode,
     .signature.name = "nvmlSystemSetNvlinkBwMode", .signature.parameters = "nvlinkBwMode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemSetNvlinkBwMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemSetNvlinkBwMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* nvlinkBwMode */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemSetNvlinkBwMode($module, /, nvlinkBwMode)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemSetNvlinkBwMode(unsigned int nvlinkBwMode)\n\n"
@@ -6326,9 +6326,9 @@ static const cb_safe_function safe_nvmlSystemGetNvlinkBwMode = {
     .function = &cb_function_nvmlSystemGetNvlinkBwMode,
     .signature.name = "nvmlSystemGetNvlinkBwMode", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemGetNvlinkBwMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemGetNvlinkBwMode,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemGetNvlinkBwMode($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemGetNvlinkBwMode(unsigned int *nvlinkBwMode)\n\n"
@@ -6347,13 +6347,13 @@ static const cb_safe_function safe_nvmlDeviceGetNvlinkSupportedBwModes = {
     .function = &cb_function_nvmlDeviceGetNvlinkSupportedBwModes,
     .signature.name = "nvmlDeviceGetNvlinkSupportedBwModes", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNvlinkSupportedBwModes,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNvlinkSupportedBwModes,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNvlinkSupportedBwModes($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNvlinkSupportedBwModes(nvmlDevice_t device, nvmlNvlinkSupportedBwModes_t *supportedBwMode)\n\n"
@@ -6373,13 +6373,13 @@ static const cb_safe_function safe_nvmlDeviceGetNvlinkBwMode = {
     .function = &cb_function_nvmlDeviceGetNvlinkBwMode,
     .signature.name = "nvmlDeviceGetNvlinkBwMode", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNvlinkBwMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNvlinkBwMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNvlinkBwMode($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNvlinkBwMode(nvmlDevice_t device, nvmlNvlinkGetBwMode_t *getBwMode)\n\n"
@@ -6399,14 +6399,14 @@ static const cb_safe_function safe_nvmlDeviceSetNvlinkBwMode = {
     .function = &cb_function_nvmlDeviceSetNvlinkBwMode,
     .signature.name = "nvmlDeviceSetNvlinkBwMode", .signature.parameters = "device setBwMode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetNvlinkBwMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetNvlinkBwMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* setBwMode */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetNvlinkBwMode($module, /, device, setBwMode)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetNvlinkBwMode(nvmlDevice_t device, nvmlNvlinkSetBwMode_t *setBwMode)\n\n"
@@ -6426,14 +6426,14 @@ static const cb_safe_function safe_nvmlEventSetCreate = {
     .function = &cb_function_nvmlEventSetCreate,
     .signature.name = "nvmlEventSetCreate", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlEventSetCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlEventSetCreate,
     .products = (const cb_product[]){
         {&owners_of_nvmlEventSet_t, &destroyer_nvmlEventSetFree, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlEventSetCreate($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlEventSetCreate(nvmlEventSet_t *set)\n\n"
@@ -6452,7 +6452,7 @@ static const cb_safe_function safe_nvmlDeviceRegisterEvents = {
     .function = &cb_function_nvmlDeviceRegisterEvents,
     .signature.name = "nvmlDeviceRegisterEvents", .signature.parameters = "device eventTypes set",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceRegisterEvents,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceRegisterEvents,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* eventTypes */
@@ -6460,7 +6460,7 @@ static const cb_safe_function safe_nvmlDeviceRegisterEvents = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceRegisterEvents($module, /, device, eventTypes, set)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t device, unsigned long long eventTypes, nvmlEventSet_t set)\n\n"
@@ -6481,13 +6481,13 @@ static const cb_safe_function safe_nvmlDeviceGetSupportedEventTypes = {
     .function = &cb_function_nvmlDeviceGetSupportedEventTypes,
     .signature.name = "nvmlDeviceGetSupportedEventTypes", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetSupportedEventTypes,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetSupportedEventTypes,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetSupportedEventTypes($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetSupportedEventTypes(nvmlDevice_t device, unsigned long long *eventTypes)\n\n"
@@ -6507,14 +6507,14 @@ static const cb_safe_function safe_nvmlEventSetWait = {
     .function = &cb_function_nvmlEventSetWait,
     .signature.name = "nvmlEventSetWait", .signature.parameters = "set timeoutms",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlEventSetWait,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlEventSetWait,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* set */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* timeoutms */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlEventSetWait($module, /, set, timeoutms)\n"
            "--\n\n"
            "nvmlReturn_t nvmlEventSetWait(nvmlEventSet_t set, nvmlEventData_t *data, unsigned int timeoutms)\n\n"
@@ -6535,14 +6535,14 @@ static const cb_safe_function safe_nvmlEventSetWait_v2 = {
     .function = &cb_function_nvmlEventSetWait_v2,
     .signature.name = "nvmlEventSetWait_v2", .signature.parameters = "set timeoutms",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlEventSetWait_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlEventSetWait_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* set */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* timeoutms */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlEventSetWait_v2($module, /, set, timeoutms)\n"
            "--\n\n"
            "nvmlReturn_t nvmlEventSetWait_v2(nvmlEventSet_t set, nvmlEventData_t *data, unsigned int timeoutms)\n\n"
@@ -6563,14 +6563,14 @@ static const cb_safe_function safe_nvmlEventSetFree = {
     .function = &cb_function_nvmlEventSetFree,
     .signature.name = "nvmlEventSetFree", .signature.parameters = "set",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlEventSetFree,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlEventSetFree,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* set */
     },
     .argument_count = 1,
     .destroyer = &destroyer_nvmlEventSetFree,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlEventSetFree($module, /, set)\n"
            "--\n\n"
            "nvmlReturn_t nvmlEventSetFree(nvmlEventSet_t set)\n\n"
@@ -6589,9 +6589,9 @@ static const cb_safe_function safe_nvmlSystemEventSetCreate = {
     .function = &cb_function_nvmlSystemEventSetCreate,
     .signature.name = "nvmlSystemEventSetCreate", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemEventSetCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemEventSetCreate,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemEventSetCreate($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemEventSetCreate(nvmlSystemEventSetCreateRequest_t *request)\n\n"
@@ -6610,13 +6610,13 @@ static const cb_safe_function safe_nvmlSystemEventSetFree = {
     .function = &cb_function_nvmlSystemEventSetFree,
     .signature.name = "nvmlSystemEventSetFree", .signature.parameters = "set",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemEventSetFree,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemEventSetFree,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* set */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemEventSetFree($module, /, set)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemEventSetFree(nvmlSystemEventSetFreeRequest_t *request)\n\n"
@@ -6635,14 +6635,14 @@ static const cb_safe_function safe_nvmlSystemRegisterEvents = {
     .function = &cb_function_nvmlSystemRegisterEvents,
     .signature.name = "nvmlSystemRegisterEvents", .signature.parameters = "eventTypes set",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemRegisterEvents,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemRegisterEvents,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* eventTypes */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* set */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemRegisterEvents($module, /, eventTypes, set)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemRegisterEvents(nvmlSystemRegisterEventRequest_t *request)\n\n"
@@ -6662,7 +6662,7 @@ static const cb_safe_function safe_nvmlSystemEventSetWait = {
     .function = &cb_function_nvmlSystemEventSetWait,
     .signature.name = "nvmlSystemEventSetWait", .signature.parameters = "set timeoutms dataSize",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemEventSetWait,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemEventSetWait,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* set */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* timeoutms */
@@ -6670,7 +6670,7 @@ static const cb_safe_function safe_nvmlSystemEventSetWait = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemEventSetWait($module, /, set, timeoutms, dataSize)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemEventSetWait(nvmlSystemEventSetWaitRequest_t *request)\n\n"
@@ -6692,14 +6692,14 @@ static const cb_safe_function safe_nvmlDeviceModifyDrainState = {
     .function = &cb_function_nvmlDeviceModifyDrainState,
     .signature.name = "nvmlDeviceModifyDrainState", .signature.parameters = "pciInfo newState",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceModifyDrainState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceModifyDrainState,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* pciInfo */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* newState */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceModifyDrainState($module, /, pciInfo, newState)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceModifyDrainState(nvmlPciInfo_t *pciInfo, nvmlEnableState_t newState)\n\n"
@@ -6719,13 +6719,13 @@ static const cb_safe_function safe_nvmlDeviceQueryDrainState = {
     .function = &cb_function_nvmlDeviceQueryDrainState,
     .signature.name = "nvmlDeviceQueryDrainState", .signature.parameters = "pciInfo",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceQueryDrainState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceQueryDrainState,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* pciInfo */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceQueryDrainState($module, /, pciInfo)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceQueryDrainState(nvmlPciInfo_t *pciInfo, nvmlEnableState_t *currentState)\n\n"
@@ -6745,7 +6745,7 @@ static const cb_safe_function safe_nvmlDeviceRemoveGpu = {
     .function = &cb_function_nvmlDeviceRemoveGpu,
     .signature.name = "nvmlDeviceRemoveGpu", .signature.parameters = "pciInfo gpuState linkState",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceRemoveGpu,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceRemoveGpu,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* pciInfo */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* gpuState */
@@ -6753,7 +6753,7 @@ static const cb_safe_function safe_nvmlDeviceRemoveGpu = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceRemoveGpu($module, /, pciInfo, gpuState, linkState)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceRemoveGpu(nvmlPciInfo_t *pciInfo, nvmlDetachGpuState_t gpuState, nvmlPcieLinkState_t linkState)\n\n"
@@ -6774,7 +6774,7 @@ static const cb_safe_function safe_nvmlDeviceRemoveGpu_v2 = {
     .function = &cb_function_nvmlDeviceRemoveGpu_v2,
     .signature.name = "nvmlDeviceRemoveGpu_v2", .signature.parameters = "pciInfo gpuState linkState",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceRemoveGpu_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceRemoveGpu_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* pciInfo */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* gpuState */
@@ -6782,7 +6782,7 @@ static const cb_safe_function safe_nvmlDeviceRemoveGpu_v2 = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceRemoveGpu_v2($module, /, pciInfo, gpuState, linkState)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceRemoveGpu_v2(nvmlPciInfo_t *pciInfo, nvmlDetachGpuState_t gpuState, nvmlPcieLinkState_t linkState)\n\n"
@@ -6803,13 +6803,13 @@ static const cb_safe_function safe_nvmlDeviceDiscoverGpus = {
     .function = &cb_function_nvmlDeviceDiscoverGpus,
     .signature.name = "nvmlDeviceDiscoverGpus", .signature.parameters = "pciInfo",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceDiscoverGpus,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceDiscoverGpus,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* pciInfo */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceDiscoverGpus($module, /, pciInfo)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceDiscoverGpus(nvmlPciInfo_t *pciInfo)\n\n"
@@ -6828,7 +6828,7 @@ static const cb_safe_function safe_nvmlDeviceGetFieldValues = {
     .function = &cb_function_nvmlDeviceGetFieldValues,
     .signature.name = "nvmlDeviceGetFieldValues", .signature.parameters = "device values",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetFieldValues,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetFieldValues,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_LENGTH, 2, CB_NONE, CB_NONE, false, NULL}, /* valuesCount */
@@ -6836,7 +6836,7 @@ static const cb_safe_function safe_nvmlDeviceGetFieldValues = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetFieldValues($module, /, device, values)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int valuesCount, nvmlFieldValue_t *values)\n\n"
@@ -6856,7 +6856,7 @@ static const cb_safe_function safe_nvmlDeviceClearFieldValues = {
     .function = &cb_function_nvmlDeviceClearFieldValues,
     .signature.name = "nvmlDeviceClearFieldValues", .signature.parameters = "device values",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceClearFieldValues,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceClearFieldValues,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_LENGTH, 2, CB_NONE, CB_NONE, false, NULL}, /* valuesCount */
@@ -6864,7 +6864,7 @@ static const cb_safe_function safe_nvmlDeviceClearFieldValues = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceClearFieldValues($module, /, device, values)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceClearFieldValues(nvmlDevice_t device, int valuesCount, nvmlFieldValue_t *values)\n\n"
@@ -6884,13 +6884,13 @@ static const cb_safe_function safe_nvmlDeviceGetVirtualizationMode = {
     .function = &cb_function_nvmlDeviceGetVirtualizationMode,
     .signature.name = "nvmlDeviceGetVirtualizationMode", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetVirtualizationMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetVirtualizationMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetVirtualizationMode($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetVirtualizationMode(nvmlDevice_t device, nvmlGpuVirtualizationMode_t *pVirtualMode)\n\n"
@@ -6910,13 +6910,13 @@ static const cb_safe_function safe_nvmlDeviceGetHostVgpuMode = {
     .function = &cb_function_nvmlDeviceGetHostVgpuMode,
     .signature.name = "nvmlDeviceGetHostVgpuMode", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetHostVgpuMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetHostVgpuMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetHostVgpuMode($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetHostVgpuMode(nvmlDevice_t device, nvmlHostVgpuMode_t *pHostVgpuMode)\n\n"
@@ -6936,14 +6936,14 @@ static const cb_safe_function safe_nvmlDeviceSetVirtualizationMode = {
     .function = &cb_function_nvmlDeviceSetVirtualizationMode,
     .signature.name = "nvmlDeviceSetVirtualizationMode", .signature.parameters = "device virtualMode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetVirtualizationMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetVirtualizationMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* virtualMode */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetVirtualizationMode($module, /, device, virtualMode)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetVirtualizationMode(nvmlDevice_t device, nvmlGpuVirtualizationMode_t virtualMode)\n\n"
@@ -6963,13 +6963,13 @@ static const cb_safe_function safe_nvmlDeviceGetVgpuHeterogeneousMode = {
     .function = &cb_function_nvmlDeviceGetVgpuHeterogeneousMode,
     .signature.name = "nvmlDeviceGetVgpuHeterogeneousMode", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetVgpuHeterogeneousMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetVgpuHeterogeneousMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetVgpuHeterogeneousMode($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetVgpuHeterogeneousMode(nvmlDevice_t device, nvmlVgpuHeterogeneousMode_t *pHeterogeneousMode)\n\n"
@@ -6989,14 +6989,14 @@ static const cb_safe_function safe_nvmlDeviceSetVgpuHeterogeneousMode = {
     .function = &cb_function_nvmlDeviceSetVgpuHeterogeneousMode,
     .signature.name = "nvmlDeviceSetVgpuHeterogeneousMode", .signature.parameters = "device mode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetVgpuHeterogeneousMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetVgpuHeterogeneousMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* mode */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetVgpuHeterogeneousMode($module, /, device, mode)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetVgpuHeterogeneousMode(nvmlDevice_t device, const nvmlVgpuHeterogeneousMode_t *pHeterogeneousMode)\n\n"
@@ -7016,13 +7016,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetPlacementId = {
     .function = &cb_function_nvmlVgpuInstanceGetPlacementId,
     .signature.name = "nvmlVgpuInstanceGetPlacementId", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetPlacementId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetPlacementId,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetPlacementId($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetPlacementId(nvmlVgpuInstance_t vgpuInstance, nvmlVgpuPlacementId_t *pPlacement)\n\n"
@@ -7042,7 +7042,7 @@ static const cb_safe_function safe_nvmlDeviceGetVgpuTypeSupportedPlacements = {
     .function = &cb_function_nvmlDeviceGetVgpuTypeSupportedPlacements,
     .signature.name = "nvmlDeviceGetVgpuTypeSupportedPlacements", .signature.parameters = "device vgpuTypeId mode",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetVgpuTypeSupportedPlacements,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetVgpuTypeSupportedPlacements,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* vgpuTypeId */
@@ -7050,7 +7050,7 @@ static const cb_safe_function safe_nvmlDeviceGetVgpuTypeSupportedPlacements = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetVgpuTypeSupportedPlacements($module, /, device, vgpuTypeId, mode)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetVgpuTypeSupportedPlacements(nvmlDevice_t device, nvmlVgpuTypeId_t vgpuTypeId, nvmlVgpuPlacementList_t *pPlacementList)\n\n"
@@ -7072,7 +7072,7 @@ static const cb_safe_function safe_nvmlDeviceGetVgpuTypeCreatablePlacements = {
     .function = &cb_function_nvmlDeviceGetVgpuTypeCreatablePlacements,
     .signature.name = "nvmlDeviceGetVgpuTypeCreatablePlacements", .signature.parameters = "device vgpuTypeId mode",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetVgpuTypeCreatablePlacements,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetVgpuTypeCreatablePlacements,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* vgpuTypeId */
@@ -7080,7 +7080,7 @@ static const cb_safe_function safe_nvmlDeviceGetVgpuTypeCreatablePlacements = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetVgpuTypeCreatablePlacements($module, /, device, vgpuTypeId, mode)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetVgpuTypeCreatablePlacements(nvmlDevice_t device, nvmlVgpuTypeId_t vgpuTypeId, nvmlVgpuPlacementList_t *pPlacementList)\n\n"
@@ -7102,13 +7102,13 @@ static const cb_safe_function safe_nvmlVgpuTypeGetGspHeapSize = {
     .function = &cb_function_nvmlVgpuTypeGetGspHeapSize,
     .signature.name = "nvmlVgpuTypeGetGspHeapSize", .signature.parameters = "vgpuTypeId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuTypeGetGspHeapSize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuTypeGetGspHeapSize,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuTypeId */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuTypeGetGspHeapSize($module, /, vgpuTypeId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuTypeGetGspHeapSize(nvmlVgpuTypeId_t vgpuTypeId, unsigned long long *gspHeapSize)\n\n"
@@ -7128,13 +7128,13 @@ static const cb_safe_function safe_nvmlVgpuTypeGetFbReservation = {
     .function = &cb_function_nvmlVgpuTypeGetFbReservation,
     .signature.name = "nvmlVgpuTypeGetFbReservation", .signature.parameters = "vgpuTypeId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuTypeGetFbReservation,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuTypeGetFbReservation,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuTypeId */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuTypeGetFbReservation($module, /, vgpuTypeId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuTypeGetFbReservation(nvmlVgpuTypeId_t vgpuTypeId, unsigned long long *fbReservation)\n\n"
@@ -7154,13 +7154,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetRuntimeStateSize = {
     .function = &cb_function_nvmlVgpuInstanceGetRuntimeStateSize,
     .signature.name = "nvmlVgpuInstanceGetRuntimeStateSize", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetRuntimeStateSize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetRuntimeStateSize,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetRuntimeStateSize($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetRuntimeStateSize(nvmlVgpuInstance_t vgpuInstance, nvmlVgpuRuntimeState_t *pState)\n\n"
@@ -7180,7 +7180,7 @@ static const cb_safe_function safe_nvmlDeviceSetVgpuCapabilities = {
     .function = &cb_function_nvmlDeviceSetVgpuCapabilities,
     .signature.name = "nvmlDeviceSetVgpuCapabilities", .signature.parameters = "device capability state",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetVgpuCapabilities,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetVgpuCapabilities,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* capability */
@@ -7188,7 +7188,7 @@ static const cb_safe_function safe_nvmlDeviceSetVgpuCapabilities = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetVgpuCapabilities($module, /, device, capability, state)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetVgpuCapabilities(nvmlDevice_t device, nvmlDeviceVgpuCapability_t capability, nvmlEnableState_t state)\n\n"
@@ -7209,13 +7209,13 @@ static const cb_safe_function safe_nvmlDeviceGetGridLicensableFeatures = {
     .function = &cb_function_nvmlDeviceGetGridLicensableFeatures,
     .signature.name = "nvmlDeviceGetGridLicensableFeatures", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGridLicensableFeatures,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGridLicensableFeatures,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGridLicensableFeatures($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGridLicensableFeatures(nvmlDevice_t device, nvmlGridLicensableFeatures_t *pGridLicensableFeatures)\n\n"
@@ -7235,13 +7235,13 @@ static const cb_safe_function safe_nvmlDeviceGetGridLicensableFeatures_v4 = {
     .function = &cb_function_nvmlDeviceGetGridLicensableFeatures_v4,
     .signature.name = "nvmlDeviceGetGridLicensableFeatures_v4", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGridLicensableFeatures_v4,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGridLicensableFeatures_v4,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGridLicensableFeatures_v4($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGridLicensableFeatures_v4(nvmlDevice_t device, nvmlGridLicensableFeatures_t *pGridLicensableFeatures)\n\n"
@@ -7261,13 +7261,13 @@ static const cb_safe_function safe_nvmlGetVgpuDriverCapabilities = {
     .function = &cb_function_nvmlGetVgpuDriverCapabilities,
     .signature.name = "nvmlGetVgpuDriverCapabilities", .signature.parameters = "capability",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGetVgpuDriverCapabilities,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGetVgpuDriverCapabilities,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* capability */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGetVgpuDriverCapabilities($module, /, capability)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGetVgpuDriverCapabilities(nvmlVgpuDriverCapability_t capability, unsigned int *capResult)\n\n"
@@ -7287,14 +7287,14 @@ static const cb_safe_function safe_nvmlDeviceGetVgpuCapabilities = {
     .function = &cb_function_nvmlDeviceGetVgpuCapabilities,
     .signature.name = "nvmlDeviceGetVgpuCapabilities", .signature.parameters = "device capability",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetVgpuCapabilities,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetVgpuCapabilities,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* capability */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetVgpuCapabilities($module, /, device, capability)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetVgpuCapabilities(nvmlDevice_t device, nvmlDeviceVgpuCapability_t capability, unsigned int *capResult)\n\n"
@@ -7315,13 +7315,13 @@ static const cb_safe_function safe_nvmlDeviceGetSupportedVgpus = {
     .function = &cb_function_nvmlDeviceGetSupportedVgpus,
     .signature.name = "nvmlDeviceGetSupportedVgpus", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetSupportedVgpus,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetSupportedVgpus,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetSupportedVgpus($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetSupportedVgpus(nvmlDevice_t device, unsigned int *vgpuCount, nvmlVgpuTypeId_t *vgpuTypeIds)\n\n"
@@ -7341,13 +7341,13 @@ static const cb_safe_function safe_nvmlDeviceGetCreatableVgpus = {
     .function = &cb_function_nvmlDeviceGetCreatableVgpus,
     .signature.name = "nvmlDeviceGetCreatableVgpus", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetCreatableVgpus,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetCreatableVgpus,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetCreatableVgpus($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetCreatableVgpus(nvmlDevice_t device, unsigned int *vgpuCount, nvmlVgpuTypeId_t *vgpuTypeIds)\n\n"
@@ -7367,7 +7367,7 @@ static const cb_safe_function safe_nvmlVgpuTypeGetClass = {
     .function = &cb_function_nvmlVgpuTypeGetClass,
     .signature.name = "nvmlVgpuTypeGetClass", .signature.parameters = "vgpuTypeId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuTypeGetClass,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuTypeGetClass,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuTypeId */
     },
@@ -7378,7 +7378,7 @@ static const cb_safe_function safe_nvmlVgpuTypeGetClass = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuTypeGetClass($module, /, vgpuTypeId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuTypeGetClass(nvmlVgpuTypeId_t vgpuTypeId, char *vgpuTypeClass, unsigned int *size)\n\n"
@@ -7398,7 +7398,7 @@ static const cb_safe_function safe_nvmlVgpuTypeGetName = {
     .function = &cb_function_nvmlVgpuTypeGetName,
     .signature.name = "nvmlVgpuTypeGetName", .signature.parameters = "vgpuTypeId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuTypeGetName,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuTypeGetName,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuTypeId */
     },
@@ -7409,7 +7409,7 @@ static const cb_safe_function safe_nvmlVgpuTypeGetName = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuTypeGetName($module, /, vgpuTypeId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuTypeGetName(nvmlVgpuTypeId_t vgpuTypeId, char *vgpuTypeName, unsigned int *size)\n\n"
@@ -7429,13 +7429,13 @@ static const cb_safe_function safe_nvmlVgpuTypeGetGpuInstanceProfileId = {
     .function = &cb_function_nvmlVgpuTypeGetGpuInstanceProfileId,
     .signature.name = "nvmlVgpuTypeGetGpuInstanceProfileId", .signature.parameters = "vgpuTypeId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuTypeGetGpuInstanceProfileId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuTypeGetGpuInstanceProfileId,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuTypeId */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuTypeGetGpuInstanceProfileId($module, /, vgpuTypeId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuTypeGetGpuInstanceProfileId(nvmlVgpuTypeId_t vgpuTypeId, unsigned int *gpuInstanceProfileId)\n\n"
@@ -7455,13 +7455,13 @@ static const cb_safe_function safe_nvmlVgpuTypeGetDeviceID = {
     .function = &cb_function_nvmlVgpuTypeGetDeviceID,
     .signature.name = "nvmlVgpuTypeGetDeviceID", .signature.parameters = "vgpuTypeId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuTypeGetDeviceID,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuTypeGetDeviceID,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuTypeId */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuTypeGetDeviceID($module, /, vgpuTypeId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuTypeGetDeviceID(nvmlVgpuTypeId_t vgpuTypeId, unsigned long long *deviceID, unsigned long long *subsystemID)\n\n"
@@ -7482,13 +7482,13 @@ static const cb_safe_function safe_nvmlVgpuTypeGetFramebufferSize = {
     .function = &cb_function_nvmlVgpuTypeGetFramebufferSize,
     .signature.name = "nvmlVgpuTypeGetFramebufferSize", .signature.parameters = "vgpuTypeId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuTypeGetFramebufferSize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuTypeGetFramebufferSize,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuTypeId */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuTypeGetFramebufferSize($module, /, vgpuTypeId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuTypeGetFramebufferSize(nvmlVgpuTypeId_t vgpuTypeId, unsigned long long *fbSize)\n\n"
@@ -7508,13 +7508,13 @@ static const cb_safe_function safe_nvmlVgpuTypeGetNumDisplayHeads = {
     .function = &cb_function_nvmlVgpuTypeGetNumDisplayHeads,
     .signature.name = "nvmlVgpuTypeGetNumDisplayHeads", .signature.parameters = "vgpuTypeId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuTypeGetNumDisplayHeads,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuTypeGetNumDisplayHeads,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuTypeId */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuTypeGetNumDisplayHeads($module, /, vgpuTypeId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuTypeGetNumDisplayHeads(nvmlVgpuTypeId_t vgpuTypeId, unsigned int *numDisplayHeads)\n\n"
@@ -7534,14 +7534,14 @@ static const cb_safe_function safe_nvmlVgpuTypeGetResolution = {
     .function = &cb_function_nvmlVgpuTypeGetResolution,
     .signature.name = "nvmlVgpuTypeGetResolution", .signature.parameters = "vgpuTypeId displayIndex",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuTypeGetResolution,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuTypeGetResolution,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuTypeId */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* displayIndex */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuTypeGetResolution($module, /, vgpuTypeId, displayIndex)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuTypeGetResolution(nvmlVgpuTypeId_t vgpuTypeId, unsigned int displayIndex, unsigned int *xdim, unsigned int *ydim)\n\n"
@@ -7563,7 +7563,7 @@ static const cb_safe_function safe_nvmlVgpuTypeGetLicense = {
     .function = &cb_function_nvmlVgpuTypeGetLicense,
     .signature.name = "nvmlVgpuTypeGetLicense", .signature.parameters = "vgpuTypeId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuTypeGetLicense,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuTypeGetLicense,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuTypeId */
     },
@@ -7574,7 +7574,7 @@ static const cb_safe_function safe_nvmlVgpuTypeGetLicense = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuTypeGetLicense($module, /, vgpuTypeId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuTypeGetLicense(nvmlVgpuTypeId_t vgpuTypeId, char *vgpuTypeLicenseString, unsigned int size)\n\n"
@@ -7594,13 +7594,13 @@ static const cb_safe_function safe_nvmlVgpuTypeGetFrameRateLimit = {
     .function = &cb_function_nvmlVgpuTypeGetFrameRateLimit,
     .signature.name = "nvmlVgpuTypeGetFrameRateLimit", .signature.parameters = "vgpuTypeId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuTypeGetFrameRateLimit,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuTypeGetFrameRateLimit,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuTypeId */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuTypeGetFrameRateLimit($module, /, vgpuTypeId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuTypeGetFrameRateLimit(nvmlVgpuTypeId_t vgpuTypeId, unsigned int *frameRateLimit)\n\n"
@@ -7620,14 +7620,14 @@ static const cb_safe_function safe_nvmlVgpuTypeGetMaxInstances = {
     .function = &cb_function_nvmlVgpuTypeGetMaxInstances,
     .signature.name = "nvmlVgpuTypeGetMaxInstances", .signature.parameters = "device vgpuTypeId",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuTypeGetMaxInstances,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuTypeGetMaxInstances,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* vgpuTypeId */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuTypeGetMaxInstances($module, /, device, vgpuTypeId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuTypeGetMaxInstances(nvmlDevice_t device, nvmlVgpuTypeId_t vgpuTypeId, unsigned int *vgpuInstanceCount)\n\n"
@@ -7648,13 +7648,13 @@ static const cb_safe_function safe_nvmlVgpuTypeGetMaxInstancesPerVm = {
     .function = &cb_function_nvmlVgpuTypeGetMaxInstancesPerVm,
     .signature.name = "nvmlVgpuTypeGetMaxInstancesPerVm", .signature.parameters = "vgpuTypeId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuTypeGetMaxInstancesPerVm,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuTypeGetMaxInstancesPerVm,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuTypeId */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuTypeGetMaxInstancesPerVm($module, /, vgpuTypeId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuTypeGetMaxInstancesPerVm(nvmlVgpuTypeId_t vgpuTypeId, unsigned int *vgpuInstanceCountPerVm)\n\n"
@@ -7674,13 +7674,13 @@ static const cb_safe_function safe_nvmlVgpuTypeGetBAR1Info = {
     .function = &cb_function_nvmlVgpuTypeGetBAR1Info,
     .signature.name = "nvmlVgpuTypeGetBAR1Info", .signature.parameters = "vgpuTypeId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuTypeGetBAR1Info,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuTypeGetBAR1Info,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuTypeId */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuTypeGetBAR1Info($module, /, vgpuTypeId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuTypeGetBAR1Info(nvmlVgpuTypeId_t vgpuTypeId, nvmlVgpuTypeBar1Info_t *bar1Info)\n\n"
@@ -7700,13 +7700,13 @@ static const cb_safe_function safe_nvmlDeviceGetActiveVgpus = {
     .function = &cb_function_nvmlDeviceGetActiveVgpus,
     .signature.name = "nvmlDeviceGetActiveVgpus", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetActiveVgpus,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetActiveVgpus,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetActiveVgpus($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetActiveVgpus(nvmlDevice_t device, unsigned int *vgpuCount, nvmlVgpuInstance_t *vgpuInstances)\n\n"
@@ -7726,7 +7726,7 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetVmID = {
     .function = &cb_function_nvmlVgpuInstanceGetVmID,
     .signature.name = "nvmlVgpuInstanceGetVmID", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetVmID,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetVmID,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
@@ -7738,7 +7738,7 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetVmID = {
     },
     .result_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetVmID($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetVmID(nvmlVgpuInstance_t vgpuInstance, char *vmId, unsigned int size, nvmlVgpuVmIdType_t *vmIdType)\n\n"
@@ -7759,7 +7759,7 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetUUID = {
     .function = &cb_function_nvmlVgpuInstanceGetUUID,
     .signature.name = "nvmlVgpuInstanceGetUUID", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetUUID,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetUUID,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
@@ -7770,7 +7770,7 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetUUID = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetUUID($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetUUID(nvmlVgpuInstance_t vgpuInstance, char *uuid, unsigned int size)\n\n"
@@ -7790,7 +7790,7 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetVmDriverVersion = {
     .function = &cb_function_nvmlVgpuInstanceGetVmDriverVersion,
     .signature.name = "nvmlVgpuInstanceGetVmDriverVersion", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetVmDriverVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetVmDriverVersion,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
@@ -7801,7 +7801,7 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetVmDriverVersion = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetVmDriverVersion($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetVmDriverVersion(nvmlVgpuInstance_t vgpuInstance, char *version, unsigned int length)\n\n"
@@ -7821,13 +7821,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetFbUsage = {
     .function = &cb_function_nvmlVgpuInstanceGetFbUsage,
     .signature.name = "nvmlVgpuInstanceGetFbUsage", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetFbUsage,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetFbUsage,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetFbUsage($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetFbUsage(nvmlVgpuInstance_t vgpuInstance, unsigned long long *fbUsage)\n\n"
@@ -7847,13 +7847,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetLicenseStatus = {
     .function = &cb_function_nvmlVgpuInstanceGetLicenseStatus,
     .signature.name = "nvmlVgpuInstanceGetLicenseStatus", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetLicenseStatus,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetLicenseStatus,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetLicenseStatus($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetLicenseStatus(nvmlVgpuInstance_t vgpuInstance, unsigned int *licensed)\n\n"
@@ -7873,13 +7873,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetType = {
     .function = &cb_function_nvmlVgpuInstanceGetType,
     .signature.name = "nvmlVgpuInstanceGetType", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetType,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetType,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetType($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetType(nvmlVgpuInstance_t vgpuInstance, nvmlVgpuTypeId_t *vgpuTypeId)\n\n"
@@ -7899,13 +7899,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetFrameRateLimit = {
     .function = &cb_function_nvmlVgpuInstanceGetFrameRateLimit,
     .signature.name = "nvmlVgpuInstanceGetFrameRateLimit", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetFrameRateLimit,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetFrameRateLimit,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetFrameRateLimit($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetFrameRateLimit(nvmlVgpuInstance_t vgpuInstance, unsigned int *frameRateLimit)\n\n"
@@ -7925,13 +7925,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetEccMode = {
     .function = &cb_function_nvmlVgpuInstanceGetEccMode,
     .signature.name = "nvmlVgpuInstanceGetEccMode", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetEccMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetEccMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetEccMode($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetEccMode(nvmlVgpuInstance_t vgpuInstance, nvmlEnableState_t *eccMode)\n\n"
@@ -7951,13 +7951,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetEncoderCapacity = {
     .function = &cb_function_nvmlVgpuInstanceGetEncoderCapacity,
     .signature.name = "nvmlVgpuInstanceGetEncoderCapacity", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetEncoderCapacity,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetEncoderCapacity,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetEncoderCapacity($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetEncoderCapacity(nvmlVgpuInstance_t vgpuInstance, unsigned int *encoderCapacity)\n\n"
@@ -7977,14 +7977,14 @@ static const cb_safe_function safe_nvmlVgpuInstanceSetEncoderCapacity = {
     .function = &cb_function_nvmlVgpuInstanceSetEncoderCapacity,
     .signature.name = "nvmlVgpuInstanceSetEncoderCapacity", .signature.parameters = "vgpuInstance encoderCapacity",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceSetEncoderCapacity,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceSetEncoderCapacity,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* encoderCapacity */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceSetEncoderCapacity($module, /, vgpuInstance, encoderCapacity)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceSetEncoderCapacity(nvmlVgpuInstance_t vgpuInstance, unsigned int encoderCapacity)\n\n"
@@ -8004,13 +8004,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetEncoderStats = {
     .function = &cb_function_nvmlVgpuInstanceGetEncoderStats,
     .signature.name = "nvmlVgpuInstanceGetEncoderStats", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetEncoderStats,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetEncoderStats,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetEncoderStats($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetEncoderStats(nvmlVgpuInstance_t vgpuInstance, unsigned int *sessionCount, unsigned int *averageFps, unsigned int *averageLatency)\n\n"
@@ -8032,13 +8032,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetEncoderSessions = {
     .function = &cb_function_nvmlVgpuInstanceGetEncoderSessions,
     .signature.name = "nvmlVgpuInstanceGetEncoderSessions", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetEncoderSessions,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetEncoderSessions,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetEncoderSessions($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetEncoderSessions(nvmlVgpuInstance_t vgpuInstance, unsigned int *sessionCount, nvmlEncoderSessionInfo_t *sessionInfo)\n\n"
@@ -8058,13 +8058,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetFBCStats = {
     .function = &cb_function_nvmlVgpuInstanceGetFBCStats,
     .signature.name = "nvmlVgpuInstanceGetFBCStats", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetFBCStats,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetFBCStats,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetFBCStats($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetFBCStats(nvmlVgpuInstance_t vgpuInstance, nvmlFBCStats_t *fbcStats)\n\n"
@@ -8084,13 +8084,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetFBCSessions = {
     .function = &cb_function_nvmlVgpuInstanceGetFBCSessions,
     .signature.name = "nvmlVgpuInstanceGetFBCSessions", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetFBCSessions,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetFBCSessions,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetFBCSessions($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetFBCSessions(nvmlVgpuInstance_t vgpuInstance, unsigned int *sessionCount, nvmlFBCSessionInfo_t *sessionInfo)\n\n"
@@ -8110,13 +8110,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetGpuInstanceId = {
     .function = &cb_function_nvmlVgpuInstanceGetGpuInstanceId,
     .signature.name = "nvmlVgpuInstanceGetGpuInstanceId", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetGpuInstanceId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetGpuInstanceId,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetGpuInstanceId($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetGpuInstanceId(nvmlVgpuInstance_t vgpuInstance, unsigned int *gpuInstanceId)\n\n"
@@ -8136,7 +8136,7 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetGpuPciId = {
     .function = &cb_function_nvmlVgpuInstanceGetGpuPciId,
     .signature.name = "nvmlVgpuInstanceGetGpuPciId", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetGpuPciId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetGpuPciId,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
@@ -8147,7 +8147,7 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetGpuPciId = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetGpuPciId($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetGpuPciId(nvmlVgpuInstance_t vgpuInstance, char *vgpuPciId, unsigned int *length)\n\n"
@@ -8167,14 +8167,14 @@ static const cb_safe_function safe_nvmlVgpuTypeGetCapabilities = {
     .function = &cb_function_nvmlVgpuTypeGetCapabilities,
     .signature.name = "nvmlVgpuTypeGetCapabilities", .signature.parameters = "vgpuTypeId capability",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuTypeGetCapabilities,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuTypeGetCapabilities,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuTypeId */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* capability */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuTypeGetCapabilities($module, /, vgpuTypeId, capability)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuTypeGetCapabilities(nvmlVgpuTypeId_t vgpuTypeId, nvmlVgpuCapability_t capability, unsigned int *capResult)\n\n"
@@ -8195,7 +8195,7 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetMdevUUID = {
     .function = &cb_function_nvmlVgpuInstanceGetMdevUUID,
     .signature.name = "nvmlVgpuInstanceGetMdevUUID", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetMdevUUID,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetMdevUUID,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
@@ -8206,7 +8206,7 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetMdevUUID = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetMdevUUID($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetMdevUUID(nvmlVgpuInstance_t vgpuInstance, char *mdevUuid, unsigned int size)\n\n"
@@ -8226,13 +8226,13 @@ static const cb_safe_function safe_nvmlGpuInstanceGetCreatableVgpus = {
     .function = &cb_function_nvmlGpuInstanceGetCreatableVgpus,
     .signature.name = "nvmlGpuInstanceGetCreatableVgpus", .signature.parameters = "gpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceGetCreatableVgpus,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceGetCreatableVgpus,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceGetCreatableVgpus($module, /, gpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceGetCreatableVgpus(nvmlGpuInstance_t gpuInstance, nvmlVgpuTypeIdInfo_t *pVgpus)\n\n"
@@ -8252,13 +8252,13 @@ static const cb_safe_function safe_nvmlVgpuTypeGetMaxInstancesPerGpuInstance = {
     .function = &cb_function_nvmlVgpuTypeGetMaxInstancesPerGpuInstance,
     .signature.name = "nvmlVgpuTypeGetMaxInstancesPerGpuInstance", .signature.parameters = "vgpuTypeId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuTypeGetMaxInstancesPerGpuInstance,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuTypeGetMaxInstancesPerGpuInstance,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuTypeId */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuTypeGetMaxInstancesPerGpuInstance($module, /, vgpuTypeId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuTypeGetMaxInstancesPerGpuInstance(nvmlVgpuTypeMaxInstance_t *pMaxInstance)\n\n"
@@ -8278,13 +8278,13 @@ static const cb_safe_function safe_nvmlGpuInstanceGetActiveVgpus = {
     .function = &cb_function_nvmlGpuInstanceGetActiveVgpus,
     .signature.name = "nvmlGpuInstanceGetActiveVgpus", .signature.parameters = "gpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceGetActiveVgpus,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceGetActiveVgpus,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceGetActiveVgpus($module, /, gpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceGetActiveVgpus(nvmlGpuInstance_t gpuInstance, nvmlActiveVgpuInstanceInfo_t *pVgpuInstanceInfo)\n\n"
@@ -8304,14 +8304,14 @@ static const cb_safe_function safe_nvmlGpuInstanceSetVgpuSchedulerState = {
     .function = &cb_function_nvmlGpuInstanceSetVgpuSchedulerState,
     .signature.name = "nvmlGpuInstanceSetVgpuSchedulerState", .signature.parameters = "gpuInstance pScheduler",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceSetVgpuSchedulerState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceSetVgpuSchedulerState,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* pScheduler */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceSetVgpuSchedulerState($module, /, gpuInstance, pScheduler)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceSetVgpuSchedulerState(nvmlGpuInstance_t gpuInstance, nvmlVgpuSchedulerState_t *pScheduler)\n\n"
@@ -8331,14 +8331,14 @@ static const cb_safe_function safe_nvmlGpuInstanceGetVgpuSchedulerState = {
     .function = &cb_function_nvmlGpuInstanceGetVgpuSchedulerState,
     .signature.name = "nvmlGpuInstanceGetVgpuSchedulerState", .signature.parameters = "gpuInstance engineId",
     .signature.parameter_count = 2, .signature.required = 1, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceGetVgpuSchedulerState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceGetVgpuSchedulerState,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, true, NULL}, /* engineId */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceGetVgpuSchedulerState($module, /, gpuInstance, engineId=None)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceGetVgpuSchedulerState(nvmlGpuInstance_t gpuInstance, nvmlVgpuSchedulerStateInfo_t *pSchedulerStateInfo)\n\n"
@@ -8359,14 +8359,14 @@ static const cb_safe_function safe_nvmlGpuInstanceGetVgpuSchedulerLog = {
     .function = &cb_function_nvmlGpuInstanceGetVgpuSchedulerLog,
     .signature.name = "nvmlGpuInstanceGetVgpuSchedulerLog", .signature.parameters = "gpuInstance engineId",
     .signature.parameter_count = 2, .signature.required = 1, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceGetVgpuSchedulerLog,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceGetVgpuSchedulerLog,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, true, NULL}, /* engineId */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceGetVgpuSchedulerLog($module, /, gpuInstance, engineId=None)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceGetVgpuSchedulerLog(nvmlGpuInstance_t gpuInstance, nvmlVgpuSchedulerLogInfo_t *pSchedulerLogInfo)\n\n"
@@ -8387,14 +8387,14 @@ static const cb_safe_function safe_nvmlGpuInstanceGetVgpuTypeCreatablePlacements
     .function = &cb_function_nvmlGpuInstanceGetVgpuTypeCreatablePlacements,
     .signature.name = "nvmlGpuInstanceGetVgpuTypeCreatablePlacements", .signature.parameters = "gpuInstance vgpuTypeId",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceGetVgpuTypeCreatablePlacements,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceGetVgpuTypeCreatablePlacements,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* vgpuTypeId */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceGetVgpuTypeCreatablePlacements($module, /, gpuInstance, vgpuTypeId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceGetVgpuTypeCreatablePlacements(nvmlGpuInstance_t gpuInstance, nvmlVgpuCreatablePlacementInfo_t *pCreatablePlacementInfo)\n\n"
@@ -8415,13 +8415,13 @@ static const cb_safe_function safe_nvmlGpuInstanceGetVgpuHeterogeneousMode = {
     .function = &cb_function_nvmlGpuInstanceGetVgpuHeterogeneousMode,
     .signature.name = "nvmlGpuInstanceGetVgpuHeterogeneousMode", .signature.parameters = "gpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceGetVgpuHeterogeneousMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceGetVgpuHeterogeneousMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceGetVgpuHeterogeneousMode($module, /, gpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceGetVgpuHeterogeneousMode(nvmlGpuInstance_t gpuInstance, nvmlVgpuHeterogeneousMode_t *pHeterogeneousMode)\n\n"
@@ -8441,14 +8441,14 @@ static const cb_safe_function safe_nvmlGpuInstanceSetVgpuHeterogeneousMode = {
     .function = &cb_function_nvmlGpuInstanceSetVgpuHeterogeneousMode,
     .signature.name = "nvmlGpuInstanceSetVgpuHeterogeneousMode", .signature.parameters = "gpuInstance mode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceSetVgpuHeterogeneousMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceSetVgpuHeterogeneousMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* mode */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceSetVgpuHeterogeneousMode($module, /, gpuInstance, mode)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceSetVgpuHeterogeneousMode(nvmlGpuInstance_t gpuInstance, const nvmlVgpuHeterogeneousMode_t *pHeterogeneousMode)\n\n"
@@ -8468,13 +8468,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetMetadata = {
     .function = &cb_function_nvmlVgpuInstanceGetMetadata,
     .signature.name = "nvmlVgpuInstanceGetMetadata", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetMetadata,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetMetadata,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetMetadata($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetMetadata(nvmlVgpuInstance_t vgpuInstance, nvmlVgpuMetadata_t *vgpuMetadata, unsigned int *bufferSize)\n\n"
@@ -8494,13 +8494,13 @@ static const cb_safe_function safe_nvmlDeviceGetVgpuMetadata = {
     .function = &cb_function_nvmlDeviceGetVgpuMetadata,
     .signature.name = "nvmlDeviceGetVgpuMetadata", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetVgpuMetadata,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetVgpuMetadata,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetVgpuMetadata($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetVgpuMetadata(nvmlDevice_t device, nvmlVgpuPgpuMetadata_t *pgpuMetadata, unsigned int *bufferSize)\n\n"
@@ -8520,14 +8520,14 @@ static const cb_safe_function safe_nvmlGetVgpuCompatibility = {
     .function = &cb_function_nvmlGetVgpuCompatibility,
     .signature.name = "nvmlGetVgpuCompatibility", .signature.parameters = "vgpuMetadata pgpuMetadata",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGetVgpuCompatibility,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGetVgpuCompatibility,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuMetadata */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* pgpuMetadata */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGetVgpuCompatibility($module, /, vgpuMetadata, pgpuMetadata)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGetVgpuCompatibility(nvmlVgpuMetadata_t *vgpuMetadata, nvmlVgpuPgpuMetadata_t *pgpuMetadata, nvmlVgpuPgpuCompatibility_t *compatibilityInfo)\n\n"
@@ -8548,7 +8548,7 @@ static const cb_safe_function safe_nvmlDeviceGetPgpuMetadataString = {
     .function = &cb_function_nvmlDeviceGetPgpuMetadataString,
     .signature.name = "nvmlDeviceGetPgpuMetadataString", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPgpuMetadataString,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPgpuMetadataString,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
@@ -8559,7 +8559,7 @@ static const cb_safe_function safe_nvmlDeviceGetPgpuMetadataString = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPgpuMetadataString($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPgpuMetadataString(nvmlDevice_t device, char *pgpuMetadata, unsigned int *bufferSize)\n\n"
@@ -8579,13 +8579,13 @@ static const cb_safe_function safe_nvmlDeviceGetVgpuSchedulerLog = {
     .function = &cb_function_nvmlDeviceGetVgpuSchedulerLog,
     .signature.name = "nvmlDeviceGetVgpuSchedulerLog", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetVgpuSchedulerLog,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetVgpuSchedulerLog,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetVgpuSchedulerLog($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetVgpuSchedulerLog(nvmlDevice_t device, nvmlVgpuSchedulerLog_t *pSchedulerLog)\n\n"
@@ -8605,13 +8605,13 @@ static const cb_safe_function safe_nvmlDeviceGetVgpuSchedulerState = {
     .function = &cb_function_nvmlDeviceGetVgpuSchedulerState,
     .signature.name = "nvmlDeviceGetVgpuSchedulerState", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetVgpuSchedulerState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetVgpuSchedulerState,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetVgpuSchedulerState($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetVgpuSchedulerState(nvmlDevice_t device, nvmlVgpuSchedulerGetState_t *pSchedulerState)\n\n"
@@ -8631,13 +8631,13 @@ static const cb_safe_function safe_nvmlDeviceGetVgpuSchedulerCapabilities = {
     .function = &cb_function_nvmlDeviceGetVgpuSchedulerCapabilities,
     .signature.name = "nvmlDeviceGetVgpuSchedulerCapabilities", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetVgpuSchedulerCapabilities,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetVgpuSchedulerCapabilities,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetVgpuSchedulerCapabilities($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetVgpuSchedulerCapabilities(nvmlDevice_t device, nvmlVgpuSchedulerCapabilities_t *pCapabilities)\n\n"
@@ -8657,14 +8657,14 @@ static const cb_safe_function safe_nvmlDeviceSetVgpuSchedulerState = {
     .function = &cb_function_nvmlDeviceSetVgpuSchedulerState,
     .signature.name = "nvmlDeviceSetVgpuSchedulerState", .signature.parameters = "device pSchedulerState",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetVgpuSchedulerState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetVgpuSchedulerState,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* pSchedulerState */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetVgpuSchedulerState($module, /, device, pSchedulerState)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetVgpuSchedulerState(nvmlDevice_t device, nvmlVgpuSchedulerSetState_t *pSchedulerState)\n\n"
@@ -8684,9 +8684,9 @@ static const cb_safe_function safe_nvmlGetVgpuVersion = {
     .function = &cb_function_nvmlGetVgpuVersion,
     .signature.name = "nvmlGetVgpuVersion", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGetVgpuVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGetVgpuVersion,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGetVgpuVersion($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGetVgpuVersion(nvmlVgpuVersion_t *supported, nvmlVgpuVersion_t *current)\n\n"
@@ -8706,13 +8706,13 @@ static const cb_safe_function safe_nvmlSetVgpuVersion = {
     .function = &cb_function_nvmlSetVgpuVersion,
     .signature.name = "nvmlSetVgpuVersion", .signature.parameters = "vgpuVersion",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSetVgpuVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSetVgpuVersion,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuVersion */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSetVgpuVersion($module, /, vgpuVersion)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSetVgpuVersion(nvmlVgpuVersion_t *vgpuVersion)\n\n"
@@ -8731,14 +8731,14 @@ static const cb_safe_function safe_nvmlDeviceGetVgpuUtilization = {
     .function = &cb_function_nvmlDeviceGetVgpuUtilization,
     .signature.name = "nvmlDeviceGetVgpuUtilization", .signature.parameters = "device lastSeenTimeStamp",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetVgpuUtilization,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetVgpuUtilization,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* lastSeenTimeStamp */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetVgpuUtilization($module, /, device, lastSeenTimeStamp)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetVgpuUtilization(nvmlDevice_t device, unsigned long long lastSeenTimeStamp, nvmlValueType_t *sampleValType, unsigned int *vgpuInstanceSamplesCount, nvmlVgpuInstanceUtilizationSample_t *utilizationSamples)\n\n"
@@ -8760,14 +8760,14 @@ static const cb_safe_function safe_nvmlDeviceGetVgpuInstancesUtilizationInfo = {
     .function = &cb_function_nvmlDeviceGetVgpuInstancesUtilizationInfo,
     .signature.name = "nvmlDeviceGetVgpuInstancesUtilizationInfo", .signature.parameters = "device lastSeenTimeStamp",
     .signature.parameter_count = 2, .signature.required = 1, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetVgpuInstancesUtilizationInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetVgpuInstancesUtilizationInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, true, NULL}, /* lastSeenTimeStamp */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetVgpuInstancesUtilizationInfo($module, /, device, lastSeenTimeStamp=None)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetVgpuInstancesUtilizationInfo(nvmlDevice_t device, nvmlVgpuInstancesUtilizationInfo_t *vgpuUtilInfo)\n\n"
@@ -8788,14 +8788,14 @@ static const cb_safe_function safe_nvmlDeviceGetVgpuProcessUtilization = {
     .function = &cb_function_nvmlDeviceGetVgpuProcessUtilization,
     .signature.name = "nvmlDeviceGetVgpuProcessUtilization", .signature.parameters = "device lastSeenTimeStamp",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetVgpuProcessUtilization,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetVgpuProcessUtilization,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* lastSeenTimeStamp */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetVgpuProcessUtilization($module, /, device, lastSeenTimeStamp)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetVgpuProcessUtilization(nvmlDevice_t device, unsigned long long lastSeenTimeStamp, unsigned int *vgpuProcessSamplesCount, nvmlVgpuProcessUtilizationSample_t *utilizationSamples)\n\n"
@@ -8816,14 +8816,14 @@ static const cb_safe_function safe_nvmlDeviceGetVgpuProcessesUtilizationInfo = {
     .function = &cb_function_nvmlDeviceGetVgpuProcessesUtilizationInfo,
     .signature.name = "nvmlDeviceGetVgpuProcessesUtilizationInfo", .signature.parameters = "device lastSeenTimeStamp",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetVgpuProcessesUtilizationInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetVgpuProcessesUtilizationInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* lastSeenTimeStamp */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetVgpuProcessesUtilizationInfo($module, /, device, lastSeenTimeStamp)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetVgpuProcessesUtilizationInfo(nvmlDevice_t device, nvmlVgpuProcessesUtilizationInfo_t *vgpuProcUtilInfo)\n\n"
@@ -8844,13 +8844,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetAccountingMode = {
     .function = &cb_function_nvmlVgpuInstanceGetAccountingMode,
     .signature.name = "nvmlVgpuInstanceGetAccountingMode", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetAccountingMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetAccountingMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetAccountingMode($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetAccountingMode(nvmlVgpuInstance_t vgpuInstance, nvmlEnableState_t *mode)\n\n"
@@ -8870,13 +8870,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetAccountingPids = {
     .function = &cb_function_nvmlVgpuInstanceGetAccountingPids,
     .signature.name = "nvmlVgpuInstanceGetAccountingPids", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetAccountingPids,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetAccountingPids,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetAccountingPids($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetAccountingPids(nvmlVgpuInstance_t vgpuInstance, unsigned int *count, unsigned int *pids)\n\n"
@@ -8896,14 +8896,14 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetAccountingStats = {
     .function = &cb_function_nvmlVgpuInstanceGetAccountingStats,
     .signature.name = "nvmlVgpuInstanceGetAccountingStats", .signature.parameters = "vgpuInstance pid",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetAccountingStats,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetAccountingStats,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* pid */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetAccountingStats($module, /, vgpuInstance, pid)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetAccountingStats(nvmlVgpuInstance_t vgpuInstance, unsigned int pid, nvmlAccountingStats_t *stats)\n\n"
@@ -8924,13 +8924,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceClearAccountingPids = {
     .function = &cb_function_nvmlVgpuInstanceClearAccountingPids,
     .signature.name = "nvmlVgpuInstanceClearAccountingPids", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceClearAccountingPids,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceClearAccountingPids,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceClearAccountingPids($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceClearAccountingPids(nvmlVgpuInstance_t vgpuInstance)\n\n"
@@ -8949,13 +8949,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetLicenseInfo = {
     .function = &cb_function_nvmlVgpuInstanceGetLicenseInfo,
     .signature.name = "nvmlVgpuInstanceGetLicenseInfo", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetLicenseInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetLicenseInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetLicenseInfo($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetLicenseInfo(nvmlVgpuInstance_t vgpuInstance, nvmlVgpuLicenseInfo_t *licenseInfo)\n\n"
@@ -8975,13 +8975,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetLicenseInfo_v2 = {
     .function = &cb_function_nvmlVgpuInstanceGetLicenseInfo_v2,
     .signature.name = "nvmlVgpuInstanceGetLicenseInfo_v2", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetLicenseInfo_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetLicenseInfo_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetLicenseInfo_v2($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetLicenseInfo_v2(nvmlVgpuInstance_t vgpuInstance, nvmlVgpuLicenseInfo_t *licenseInfo)\n\n"
@@ -9001,9 +9001,9 @@ static const cb_safe_function safe_nvmlGetBlacklistDeviceCount = {
     .function = &cb_function_nvmlGetBlacklistDeviceCount,
     .signature.name = "nvmlGetBlacklistDeviceCount", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGetBlacklistDeviceCount,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGetBlacklistDeviceCount,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGetBlacklistDeviceCount($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGetBlacklistDeviceCount(unsigned int *deviceCount)\n\n"
@@ -9022,9 +9022,9 @@ static const cb_safe_function safe_nvmlGetExcludedDeviceCount = {
     .function = &cb_function_nvmlGetExcludedDeviceCount,
     .signature.name = "nvmlGetExcludedDeviceCount", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGetExcludedDeviceCount,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGetExcludedDeviceCount,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGetExcludedDeviceCount($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGetExcludedDeviceCount(unsigned int *deviceCount)\n\n"
@@ -9043,13 +9043,13 @@ static const cb_safe_function safe_nvmlGetBlacklistDeviceInfoByIndex = {
     .function = &cb_function_nvmlGetBlacklistDeviceInfoByIndex,
     .signature.name = "nvmlGetBlacklistDeviceInfoByIndex", .signature.parameters = "index",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGetBlacklistDeviceInfoByIndex,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGetBlacklistDeviceInfoByIndex,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* index */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGetBlacklistDeviceInfoByIndex($module, /, index)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGetBlacklistDeviceInfoByIndex(unsigned int index, nvmlExcludedDeviceInfo_t *info)\n\n"
@@ -9069,13 +9069,13 @@ static const cb_safe_function safe_nvmlGetExcludedDeviceInfoByIndex = {
     .function = &cb_function_nvmlGetExcludedDeviceInfoByIndex,
     .signature.name = "nvmlGetExcludedDeviceInfoByIndex", .signature.parameters = "index",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGetExcludedDeviceInfoByIndex,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGetExcludedDeviceInfoByIndex,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* index */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGetExcludedDeviceInfoByIndex($module, /, index)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGetExcludedDeviceInfoByIndex(unsigned int index, nvmlExcludedDeviceInfo_t *info)\n\n"
@@ -9095,14 +9095,14 @@ static const cb_safe_function safe_nvmlDeviceSetMigMode = {
     .function = &cb_function_nvmlDeviceSetMigMode,
     .signature.name = "nvmlDeviceSetMigMode", .signature.parameters = "device mode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetMigMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetMigMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* mode */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetMigMode($module, /, device, mode)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetMigMode(nvmlDevice_t device, unsigned int mode, nvmlReturn_t *activationStatus)\n\n"
@@ -9123,13 +9123,13 @@ static const cb_safe_function safe_nvmlDeviceGetMigMode = {
     .function = &cb_function_nvmlDeviceGetMigMode,
     .signature.name = "nvmlDeviceGetMigMode", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMigMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMigMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMigMode($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned int *currentMode, unsigned int *pendingMode)\n\n"
@@ -9150,14 +9150,14 @@ static const cb_safe_function safe_nvmlDeviceGetGpuInstanceProfileInfo = {
     .function = &cb_function_nvmlDeviceGetGpuInstanceProfileInfo,
     .signature.name = "nvmlDeviceGetGpuInstanceProfileInfo", .signature.parameters = "device profile",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGpuInstanceProfileInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGpuInstanceProfileInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profile */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGpuInstanceProfileInfo($module, /, device, profile)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGpuInstanceProfileInfo(nvmlDevice_t device, unsigned int profile, nvmlGpuInstanceProfileInfo_t *info)\n\n"
@@ -9178,14 +9178,14 @@ static const cb_safe_function safe_nvmlDeviceGetGpuInstanceProfileInfoV = {
     .function = &cb_function_nvmlDeviceGetGpuInstanceProfileInfoV,
     .signature.name = "nvmlDeviceGetGpuInstanceProfileInfoV", .signature.parameters = "device profile",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGpuInstanceProfileInfoV,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGpuInstanceProfileInfoV,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profile */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGpuInstanceProfileInfoV($module, /, device, profile)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGpuInstanceProfileInfoV(nvmlDevice_t device, unsigned int profile, nvmlGpuInstanceProfileInfo_v2_t *info)\n\n"
@@ -9206,14 +9206,14 @@ static const cb_safe_function safe_nvmlDeviceGetGpuInstancePossiblePlacements = 
     .function = &cb_function_nvmlDeviceGetGpuInstancePossiblePlacements,
     .signature.name = "nvmlDeviceGetGpuInstancePossiblePlacements", .signature.parameters = "device profileId",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGpuInstancePossiblePlacements,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGpuInstancePossiblePlacements,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profileId */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGpuInstancePossiblePlacements($module, /, device, profileId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGpuInstancePossiblePlacements(nvmlDevice_t device, unsigned int profileId, nvmlGpuInstancePlacement_t *placements, unsigned int *count)\n\n"
@@ -9234,14 +9234,14 @@ static const cb_safe_function safe_nvmlDeviceGetGpuInstancePossiblePlacements_v2
     .function = &cb_function_nvmlDeviceGetGpuInstancePossiblePlacements_v2,
     .signature.name = "nvmlDeviceGetGpuInstancePossiblePlacements_v2", .signature.parameters = "device profileId",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGpuInstancePossiblePlacements_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGpuInstancePossiblePlacements_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profileId */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGpuInstancePossiblePlacements_v2($module, /, device, profileId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGpuInstancePossiblePlacements_v2(nvmlDevice_t device, unsigned int profileId, nvmlGpuInstancePlacement_t *placements, unsigned int *count)\n\n"
@@ -9262,14 +9262,14 @@ static const cb_safe_function safe_nvmlDeviceGetGpuInstanceRemainingCapacity = {
     .function = &cb_function_nvmlDeviceGetGpuInstanceRemainingCapacity,
     .signature.name = "nvmlDeviceGetGpuInstanceRemainingCapacity", .signature.parameters = "device profileId",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGpuInstanceRemainingCapacity,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGpuInstanceRemainingCapacity,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profileId */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGpuInstanceRemainingCapacity($module, /, device, profileId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGpuInstanceRemainingCapacity(nvmlDevice_t device, unsigned int profileId, unsigned int *count)\n\n"
@@ -9290,14 +9290,14 @@ static const cb_safe_function safe_nvmlDeviceCreateGpuInstance = {
     .function = &cb_function_nvmlDeviceCreateGpuInstance,
     .signature.name = "nvmlDeviceCreateGpuInstance", .signature.parameters = "device profileId",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceCreateGpuInstance,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceCreateGpuInstance,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profileId */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceCreateGpuInstance($module, /, device, profileId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceCreateGpuInstance(nvmlDevice_t device, unsigned int profileId, nvmlGpuInstance_t *gpuInstance)\n\n"
@@ -9318,7 +9318,7 @@ static const cb_safe_function safe_nvmlDeviceCreateGpuInstanceWithPlacement = {
     .function = &cb_function_nvmlDeviceCreateGpuInstanceWithPlacement,
     .signature.name = "nvmlDeviceCreateGpuInstanceWithPlacement", .signature.parameters = "device profileId placement",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceCreateGpuInstanceWithPlacement,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceCreateGpuInstanceWithPlacement,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profileId */
@@ -9326,7 +9326,7 @@ static const cb_safe_function safe_nvmlDeviceCreateGpuInstanceWithPlacement = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceCreateGpuInstanceWithPlacement($module, /, device, profileId, placement)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceCreateGpuInstanceWithPlacement(nvmlDevice_t device, unsigned int profileId, const nvmlGpuInstancePlacement_t *placement, nvmlGpuInstance_t *gpuInstance)\n\n"
@@ -9348,13 +9348,13 @@ static const cb_safe_function safe_nvmlGpuInstanceDestroy = {
     .function = &cb_function_nvmlGpuInstanceDestroy,
     .signature.name = "nvmlGpuInstanceDestroy", .signature.parameters = "gpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceDestroy,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceDestroy($module, /, gpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceDestroy(nvmlGpuInstance_t gpuInstance)\n\n"
@@ -9373,14 +9373,14 @@ static const cb_safe_function safe_nvmlDeviceGetGpuInstances = {
     .function = &cb_function_nvmlDeviceGetGpuInstances,
     .signature.name = "nvmlDeviceGetGpuInstances", .signature.parameters = "device profileId",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGpuInstances,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGpuInstances,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profileId */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGpuInstances($module, /, device, profileId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGpuInstances(nvmlDevice_t device, unsigned int profileId, nvmlGpuInstance_t *gpuInstances, unsigned int *count)\n\n"
@@ -9401,14 +9401,14 @@ static const cb_safe_function safe_nvmlDeviceGetGpuInstanceById = {
     .function = &cb_function_nvmlDeviceGetGpuInstanceById,
     .signature.name = "nvmlDeviceGetGpuInstanceById", .signature.parameters = "device id",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGpuInstanceById,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGpuInstanceById,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* id */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGpuInstanceById($module, /, device, id)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGpuInstanceById(nvmlDevice_t device, unsigned int id, nvmlGpuInstance_t *gpuInstance)\n\n"
@@ -9429,13 +9429,13 @@ static const cb_safe_function safe_nvmlGpuInstanceGetInfo = {
     .function = &cb_function_nvmlGpuInstanceGetInfo,
     .signature.name = "nvmlGpuInstanceGetInfo", .signature.parameters = "gpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceGetInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceGetInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceGetInfo($module, /, gpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceGetInfo(nvmlGpuInstance_t gpuInstance, nvmlGpuInstanceInfo_t *info)\n\n"
@@ -9455,7 +9455,7 @@ static const cb_safe_function safe_nvmlGpuInstanceGetComputeInstanceProfileInfo 
     .function = &cb_function_nvmlGpuInstanceGetComputeInstanceProfileInfo,
     .signature.name = "nvmlGpuInstanceGetComputeInstanceProfileInfo", .signature.parameters = "gpuInstance profile engProfile",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceGetComputeInstanceProfileInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceGetComputeInstanceProfileInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profile */
@@ -9463,7 +9463,7 @@ static const cb_safe_function safe_nvmlGpuInstanceGetComputeInstanceProfileInfo 
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceGetComputeInstanceProfileInfo($module, /, gpuInstance, profile, engProfile)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceGetComputeInstanceProfileInfo(nvmlGpuInstance_t gpuInstance, unsigned int profile, unsigned int engProfile, nvmlComputeInstanceProfileInfo_t *info)\n\n"
@@ -9485,7 +9485,7 @@ static const cb_safe_function safe_nvmlGpuInstanceGetComputeInstanceProfileInfoV
     .function = &cb_function_nvmlGpuInstanceGetComputeInstanceProfileInfoV,
     .signature.name = "nvmlGpuInstanceGetComputeInstanceProfileInfoV", .signature.parameters = "gpuInstance profile engProfile",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceGetComputeInstanceProfileInfoV,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceGetComputeInstanceProfileInfoV,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profile */
@@ -9493,7 +9493,7 @@ static const cb_safe_function safe_nvmlGpuInstanceGetComputeInstanceProfileInfoV
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceGetComputeInstanceProfileInfoV($module, /, gpuInstance, profile, engProfile)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceGetComputeInstanceProfileInfoV(nvmlGpuInstance_t gpuInstance, unsigned int profile, unsigned int engProfile, nvmlComputeInstanceProfileInfo_v2_t *info)\n\n"
@@ -9515,14 +9515,14 @@ static const cb_safe_function safe_nvmlGpuInstanceGetComputeInstanceRemainingCap
     .function = &cb_function_nvmlGpuInstanceGetComputeInstanceRemainingCapacity,
     .signature.name = "nvmlGpuInstanceGetComputeInstanceRemainingCapacity", .signature.parameters = "gpuInstance profileId",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceGetComputeInstanceRemainingCapacity,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceGetComputeInstanceRemainingCapacity,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profileId */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceGetComputeInstanceRemainingCapacity($module, /, gpuInstance, profileId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceGetComputeInstanceRemainingCapacity(nvmlGpuInstance_t gpuInstance, unsigned int profileId, unsigned int *count)\n\n"
@@ -9543,14 +9543,14 @@ static const cb_safe_function safe_nvmlGpuInstanceGetComputeInstancePossiblePlac
     .function = &cb_function_nvmlGpuInstanceGetComputeInstancePossiblePlacements,
     .signature.name = "nvmlGpuInstanceGetComputeInstancePossiblePlacements", .signature.parameters = "gpuInstance profileId",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceGetComputeInstancePossiblePlacements,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceGetComputeInstancePossiblePlacements,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profileId */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceGetComputeInstancePossiblePlacements($module, /, gpuInstance, profileId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceGetComputeInstancePossiblePlacements(nvmlGpuInstance_t gpuInstance, unsigned int profileId, nvmlComputeInstancePlacement_t *placements, unsigned int *count)\n\n"
@@ -9571,14 +9571,14 @@ static const cb_safe_function safe_nvmlGpuInstanceCreateComputeInstance = {
     .function = &cb_function_nvmlGpuInstanceCreateComputeInstance,
     .signature.name = "nvmlGpuInstanceCreateComputeInstance", .signature.parameters = "gpuInstance profileId",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceCreateComputeInstance,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceCreateComputeInstance,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profileId */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceCreateComputeInstance($module, /, gpuInstance, profileId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceCreateComputeInstance(nvmlGpuInstance_t gpuInstance, unsigned int profileId, nvmlComputeInstance_t *computeInstance)\n\n"
@@ -9599,7 +9599,7 @@ static const cb_safe_function safe_nvmlGpuInstanceCreateComputeInstanceWithPlace
     .function = &cb_function_nvmlGpuInstanceCreateComputeInstanceWithPlacement,
     .signature.name = "nvmlGpuInstanceCreateComputeInstanceWithPlacement", .signature.parameters = "gpuInstance profileId placement",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceCreateComputeInstanceWithPlacement,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceCreateComputeInstanceWithPlacement,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profileId */
@@ -9607,7 +9607,7 @@ static const cb_safe_function safe_nvmlGpuInstanceCreateComputeInstanceWithPlace
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceCreateComputeInstanceWithPlacement($module, /, gpuInstance, profileId, placement)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceCreateComputeInstanceWithPlacement(nvmlGpuInstance_t gpuInstance, unsigned int profileId, const nvmlComputeInstancePlacement_t *placement, nvmlComputeInstance_t *computeInstance)\n\n"
@@ -9629,13 +9629,13 @@ static const cb_safe_function safe_nvmlComputeInstanceDestroy = {
     .function = &cb_function_nvmlComputeInstanceDestroy,
     .signature.name = "nvmlComputeInstanceDestroy", .signature.parameters = "computeInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlComputeInstanceDestroy,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlComputeInstanceDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* computeInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlComputeInstanceDestroy($module, /, computeInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlComputeInstanceDestroy(nvmlComputeInstance_t computeInstance)\n\n"
@@ -9654,14 +9654,14 @@ static const cb_safe_function safe_nvmlGpuInstanceGetComputeInstances = {
     .function = &cb_function_nvmlGpuInstanceGetComputeInstances,
     .signature.name = "nvmlGpuInstanceGetComputeInstances", .signature.parameters = "gpuInstance profileId",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceGetComputeInstances,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceGetComputeInstances,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profileId */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceGetComputeInstances($module, /, gpuInstance, profileId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceGetComputeInstances(nvmlGpuInstance_t gpuInstance, unsigned int profileId, nvmlComputeInstance_t *computeInstances, unsigned int *count)\n\n"
@@ -9682,14 +9682,14 @@ static const cb_safe_function safe_nvmlGpuInstanceGetComputeInstanceById = {
     .function = &cb_function_nvmlGpuInstanceGetComputeInstanceById,
     .signature.name = "nvmlGpuInstanceGetComputeInstanceById", .signature.parameters = "gpuInstance id",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceGetComputeInstanceById,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceGetComputeInstanceById,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* id */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceGetComputeInstanceById($module, /, gpuInstance, id)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceGetComputeInstanceById(nvmlGpuInstance_t gpuInstance, unsigned int id, nvmlComputeInstance_t *computeInstance)\n\n"
@@ -9710,13 +9710,13 @@ static const cb_safe_function safe_nvmlComputeInstanceGetInfo = {
     .function = &cb_function_nvmlComputeInstanceGetInfo,
     .signature.name = "nvmlComputeInstanceGetInfo", .signature.parameters = "computeInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlComputeInstanceGetInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlComputeInstanceGetInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* computeInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlComputeInstanceGetInfo($module, /, computeInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlComputeInstanceGetInfo(nvmlComputeInstance_t computeInstance, nvmlComputeInstanceInfo_t *info)\n\n"
@@ -9736,13 +9736,13 @@ static const cb_safe_function safe_nvmlComputeInstanceGetInfo_v2 = {
     .function = &cb_function_nvmlComputeInstanceGetInfo_v2,
     .signature.name = "nvmlComputeInstanceGetInfo_v2", .signature.parameters = "computeInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlComputeInstanceGetInfo_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlComputeInstanceGetInfo_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* computeInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlComputeInstanceGetInfo_v2($module, /, computeInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlComputeInstanceGetInfo_v2(nvmlComputeInstance_t computeInstance, nvmlComputeInstanceInfo_t *info)\n\n"
@@ -9762,13 +9762,13 @@ static const cb_safe_function safe_nvmlDeviceIsMigDeviceHandle = {
     .function = &cb_function_nvmlDeviceIsMigDeviceHandle,
     .signature.name = "nvmlDeviceIsMigDeviceHandle", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceIsMigDeviceHandle,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceIsMigDeviceHandle,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceIsMigDeviceHandle($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceIsMigDeviceHandle(nvmlDevice_t device, unsigned int *isMigDevice)\n\n"
@@ -9788,13 +9788,13 @@ static const cb_safe_function safe_nvmlDeviceGetGpuInstanceId = {
     .function = &cb_function_nvmlDeviceGetGpuInstanceId,
     .signature.name = "nvmlDeviceGetGpuInstanceId", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGpuInstanceId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGpuInstanceId,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGpuInstanceId($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGpuInstanceId(nvmlDevice_t device, unsigned int *id)\n\n"
@@ -9814,13 +9814,13 @@ static const cb_safe_function safe_nvmlDeviceGetComputeInstanceId = {
     .function = &cb_function_nvmlDeviceGetComputeInstanceId,
     .signature.name = "nvmlDeviceGetComputeInstanceId", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetComputeInstanceId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetComputeInstanceId,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetComputeInstanceId($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetComputeInstanceId(nvmlDevice_t device, unsigned int *id)\n\n"
@@ -9840,13 +9840,13 @@ static const cb_safe_function safe_nvmlDeviceGetMaxMigDeviceCount = {
     .function = &cb_function_nvmlDeviceGetMaxMigDeviceCount,
     .signature.name = "nvmlDeviceGetMaxMigDeviceCount", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMaxMigDeviceCount,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMaxMigDeviceCount,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMaxMigDeviceCount($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMaxMigDeviceCount(nvmlDevice_t device, unsigned int *count)\n\n"
@@ -9866,14 +9866,14 @@ static const cb_safe_function safe_nvmlDeviceGetMigDeviceHandleByIndex = {
     .function = &cb_function_nvmlDeviceGetMigDeviceHandleByIndex,
     .signature.name = "nvmlDeviceGetMigDeviceHandleByIndex", .signature.parameters = "device index",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMigDeviceHandleByIndex,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMigDeviceHandleByIndex,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* index */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMigDeviceHandleByIndex($module, /, device, index)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t device, unsigned int index, nvmlDevice_t *migDevice)\n\n"
@@ -9894,13 +9894,13 @@ static const cb_safe_function safe_nvmlDeviceGetDeviceHandleFromMigDeviceHandle 
     .function = &cb_function_nvmlDeviceGetDeviceHandleFromMigDeviceHandle,
     .signature.name = "nvmlDeviceGetDeviceHandleFromMigDeviceHandle", .signature.parameters = "migDevice",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetDeviceHandleFromMigDeviceHandle,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetDeviceHandleFromMigDeviceHandle,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* migDevice */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetDeviceHandleFromMigDeviceHandle($module, /, migDevice)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetDeviceHandleFromMigDeviceHandle(nvmlDevice_t migDevice, nvmlDevice_t *device)\n\n"
@@ -9920,13 +9920,13 @@ static const cb_safe_function safe_nvmlGpmMetricsGet = {
     .function = &cb_function_nvmlGpmMetricsGet,
     .signature.name = "nvmlGpmMetricsGet", .signature.parameters = "metricsGet",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpmMetricsGet,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpmMetricsGet,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* metricsGet */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpmMetricsGet($module, /, metricsGet)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t *metricsGet)\n\n"
@@ -9945,14 +9945,14 @@ static const cb_safe_function safe_nvmlGpmSampleFree = {
     .function = &cb_function_nvmlGpmSampleFree,
     .signature.name = "nvmlGpmSampleFree", .signature.parameters = "gpmSample",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpmSampleFree,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpmSampleFree,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpmSample */
     },
     .argument_count = 1,
     .destroyer = &destroyer_nvmlGpmSampleFree,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpmSampleFree($module, /, gpmSample)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpmSampleFree(nvmlGpmSample_t gpmSample)\n\n"
@@ -9971,14 +9971,14 @@ static const cb_safe_function safe_nvmlGpmSampleAlloc = {
     .function = &cb_function_nvmlGpmSampleAlloc,
     .signature.name = "nvmlGpmSampleAlloc", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpmSampleAlloc,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpmSampleAlloc,
     .products = (const cb_product[]){
         {&owners_of_nvmlGpmSample_t, &destroyer_nvmlGpmSampleFree, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpmSampleAlloc($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpmSampleAlloc(nvmlGpmSample_t *gpmSample)\n\n"
@@ -9997,14 +9997,14 @@ static const cb_safe_function safe_nvmlGpmSampleGet = {
     .function = &cb_function_nvmlGpmSampleGet,
     .signature.name = "nvmlGpmSampleGet", .signature.parameters = "device gpmSample",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpmSampleGet,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpmSampleGet,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* gpmSample */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpmSampleGet($module, /, device, gpmSample)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t device, nvmlGpmSample_t gpmSample)\n\n"
@@ -10024,7 +10024,7 @@ static const cb_safe_function safe_nvmlGpmMigSampleGet = {
     .function = &cb_function_nvmlGpmMigSampleGet,
     .signature.name = "nvmlGpmMigSampleGet", .signature.parameters = "device gpuInstanceId gpmSample",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpmMigSampleGet,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpmMigSampleGet,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* gpuInstanceId */
@@ -10032,7 +10032,7 @@ static const cb_safe_function safe_nvmlGpmMigSampleGet = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpmMigSampleGet($module, /, device, gpuInstanceId, gpmSample)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpmMigSampleGet(nvmlDevice_t device, unsigned int gpuInstanceId, nvmlGpmSample_t gpmSample)\n\n"
@@ -10053,13 +10053,13 @@ static const cb_safe_function safe_nvmlGpmQueryDeviceSupport = {
     .function = &cb_function_nvmlGpmQueryDeviceSupport,
     .signature.name = "nvmlGpmQueryDeviceSupport", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpmQueryDeviceSupport,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpmQueryDeviceSupport,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpmQueryDeviceSupport($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpmQueryDeviceSupport(nvmlDevice_t device, nvmlGpmSupport_t *gpmSupport)\n\n"
@@ -10079,13 +10079,13 @@ static const cb_safe_function safe_nvmlGpmQueryIfStreamingEnabled = {
     .function = &cb_function_nvmlGpmQueryIfStreamingEnabled,
     .signature.name = "nvmlGpmQueryIfStreamingEnabled", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpmQueryIfStreamingEnabled,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpmQueryIfStreamingEnabled,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpmQueryIfStreamingEnabled($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpmQueryIfStreamingEnabled(nvmlDevice_t device, unsigned int *state)\n\n"
@@ -10105,14 +10105,14 @@ static const cb_safe_function safe_nvmlGpmSetStreamingEnabled = {
     .function = &cb_function_nvmlGpmSetStreamingEnabled,
     .signature.name = "nvmlGpmSetStreamingEnabled", .signature.parameters = "device state",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpmSetStreamingEnabled,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpmSetStreamingEnabled,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* state */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpmSetStreamingEnabled($module, /, device, state)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpmSetStreamingEnabled(nvmlDevice_t device, unsigned int state)\n\n"
@@ -10132,13 +10132,13 @@ static const cb_safe_function safe_nvmlDeviceGetCapabilities = {
     .function = &cb_function_nvmlDeviceGetCapabilities,
     .signature.name = "nvmlDeviceGetCapabilities", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetCapabilities,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetCapabilities,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetCapabilities($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetCapabilities(nvmlDevice_t device, nvmlDeviceCapabilities_t *caps)\n\n"
@@ -10158,13 +10158,13 @@ static const cb_safe_function safe_nvmlDeviceWorkloadPowerProfileGetProfilesInfo
     .function = &cb_function_nvmlDeviceWorkloadPowerProfileGetProfilesInfo,
     .signature.name = "nvmlDeviceWorkloadPowerProfileGetProfilesInfo", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceWorkloadPowerProfileGetProfilesInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceWorkloadPowerProfileGetProfilesInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceWorkloadPowerProfileGetProfilesInfo($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceWorkloadPowerProfileGetProfilesInfo(nvmlDevice_t device, nvmlWorkloadPowerProfileProfilesInfo_t *profilesInfo)\n\n"
@@ -10184,13 +10184,13 @@ static const cb_safe_function safe_nvmlDeviceWorkloadPowerProfileGetCurrentProfi
     .function = &cb_function_nvmlDeviceWorkloadPowerProfileGetCurrentProfiles,
     .signature.name = "nvmlDeviceWorkloadPowerProfileGetCurrentProfiles", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceWorkloadPowerProfileGetCurrentProfiles,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceWorkloadPowerProfileGetCurrentProfiles,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceWorkloadPowerProfileGetCurrentProfiles($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceWorkloadPowerProfileGetCurrentProfiles(nvmlDevice_t device, nvmlWorkloadPowerProfileCurrentProfiles_t *currentProfiles)\n\n"
@@ -10210,14 +10210,14 @@ static const cb_safe_function safe_nvmlDeviceWorkloadPowerProfileSetRequestedPro
     .function = &cb_function_nvmlDeviceWorkloadPowerProfileSetRequestedProfiles,
     .signature.name = "nvmlDeviceWorkloadPowerProfileSetRequestedProfiles", .signature.parameters = "device requestedProfiles",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceWorkloadPowerProfileSetRequestedProfiles,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceWorkloadPowerProfileSetRequestedProfiles,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* requestedProfiles */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceWorkloadPowerProfileSetRequestedProfiles($module, /, device, requestedProfiles)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceWorkloadPowerProfileSetRequestedProfiles(nvmlDevice_t device, nvmlWorkloadPowerProfileRequestedProfiles_t *requestedProfiles)\n\n"
@@ -10237,14 +10237,14 @@ static const cb_safe_function safe_nvmlDeviceWorkloadPowerProfileClearRequestedP
     .function = &cb_function_nvmlDeviceWorkloadPowerProfileClearRequestedProfiles,
     .signature.name = "nvmlDeviceWorkloadPowerProfileClearRequestedProfiles", .signature.parameters = "device requestedProfiles",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceWorkloadPowerProfileClearRequestedProfiles,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceWorkloadPowerProfileClearRequestedProfiles,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* requestedProfiles */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceWorkloadPowerProfileClearRequestedProfiles($module, /, device, requestedProfiles)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceWorkloadPowerProfileClearRequestedProfiles(nvmlDevice_t device, nvmlWorkloadPowerProfileRequestedProfiles_t *requestedProfiles)\n\n"
@@ -10264,14 +10264,14 @@ static const cb_safe_function safe_nvmlDevicePowerSmoothingActivatePresetProfile
     .function = &cb_function_nvmlDevicePowerSmoothingActivatePresetProfile,
     .signature.name = "nvmlDevicePowerSmoothingActivatePresetProfile", .signature.parameters = "device profile",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDevicePowerSmoothingActivatePresetProfile,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDevicePowerSmoothingActivatePresetProfile,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profile */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDevicePowerSmoothingActivatePresetProfile($module, /, device, profile)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDevicePowerSmoothingActivatePresetProfile(nvmlDevice_t device, nvmlPowerSmoothingProfile_t *profile)\n\n"
@@ -10291,14 +10291,14 @@ static const cb_safe_function safe_nvmlDevicePowerSmoothingUpdatePresetProfilePa
     .function = &cb_function_nvmlDevicePowerSmoothingUpdatePresetProfileParam,
     .signature.name = "nvmlDevicePowerSmoothingUpdatePresetProfileParam", .signature.parameters = "device profile",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDevicePowerSmoothingUpdatePresetProfileParam,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDevicePowerSmoothingUpdatePresetProfileParam,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profile */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDevicePowerSmoothingUpdatePresetProfileParam($module, /, device, profile)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDevicePowerSmoothingUpdatePresetProfileParam(nvmlDevice_t device, nvmlPowerSmoothingProfile_t *profile)\n\n"
@@ -10318,14 +10318,14 @@ static const cb_safe_function safe_nvmlDevicePowerSmoothingSetState = {
     .function = &cb_function_nvmlDevicePowerSmoothingSetState,
     .signature.name = "nvmlDevicePowerSmoothingSetState", .signature.parameters = "device state",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDevicePowerSmoothingSetState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDevicePowerSmoothingSetState,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* state */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDevicePowerSmoothingSetState($module, /, device, state)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDevicePowerSmoothingSetState(nvmlDevice_t device, nvmlPowerSmoothingState_t *state)\n\n"

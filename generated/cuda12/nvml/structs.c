@@ -2,7 +2,8 @@
 #include "nvml/declarations.h"
 
 static const cb_member members_of_nvmlPciInfoExt_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlPciInfoExt_v1_t, version), .preset = nvmlPciInfoExt_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlPciInfoExt_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlPciInfoExt_v1}},
     {"domain", &cb_uint32, CB_PLACE(nvmlPciInfoExt_v1_t, domain)},
     {"bus", &cb_uint32, CB_PLACE(nvmlPciInfoExt_v1_t, bus)},
     {"device_", &cb_uint32, CB_PLACE(nvmlPciInfoExt_v1_t, device)},
@@ -82,7 +83,8 @@ cb_type cb_type_nvmlMemory_t = {
 };
 
 static const cb_member members_of_nvmlMemory_v2_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlMemory_v2_t, version), .preset = nvmlMemory_v2},
+    {"version", &cb_uint32, CB_PLACE(nvmlMemory_v2_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlMemory_v2}},
     {"total", &cb_uint64, CB_PLACE(nvmlMemory_v2_t, total)},
     {"reserved", &cb_uint64, CB_PLACE(nvmlMemory_v2_t, reserved)},
     {"free", &cb_uint64, CB_PLACE(nvmlMemory_v2_t, free)},
@@ -155,7 +157,8 @@ cb_type cb_type_nvmlProcessDetail_v1_t = {
 };
 
 static const cb_member members_of_nvmlProcessDetailList_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlProcessDetailList_v1_t, version), .preset = nvmlProcessDetailList_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlProcessDetailList_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlProcessDetailList_v1}},
     {"mode", &cb_uint32, CB_PLACE(nvmlProcessDetailList_v1_t, mode)},
     {"num_proc_array_entries", &cb_uint32, CB_PLACE(nvmlProcessDetailList_v1_t, numProcArrayEntries)},
     {"proc_array", &cb_type_nvmlProcessDetail_v1_t, CB_PLACE(nvmlProcessDetailList_v1_t, procArray), .form = CB_FORM_LIST, .usage = CB_WRITTEN,
@@ -247,7 +250,8 @@ cb_type cb_type_nvmlBridgeChipInfo_t = {
 
 static const cb_member members_of_nvmlBridgeChipHierarchy_t[] = {
     {"bridge_count", &cb_uint8, CB_PLACE(nvmlBridgeChipHierarchy_t, bridgeCount)},
-    {"bridge_chip_info", &cb_type_nvmlBridgeChipInfo_t, CB_PLACE(nvmlBridgeChipHierarchy_t, bridgeChipInfo), .form = CB_FORM_ARRAY, .filled = CB_FIELD(nvmlBridgeChipHierarchy_t, bridgeCount)},
+    {"bridge_chip_info", &cb_type_nvmlBridgeChipInfo_t, CB_PLACE(nvmlBridgeChipHierarchy_t, bridgeChipInfo), .form = CB_FORM_ARRAY,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlBridgeChipHierarchy_t, bridgeCount)}},
 };
 
 cb_type cb_type_nvmlBridgeChipHierarchy_t = {
@@ -315,7 +319,8 @@ cb_type cb_type_nvmlGpuThermalSettings_t = {
 };
 
 static const cb_member members_of_nvmlCoolerInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlCoolerInfo_v1_t, version), .preset = nvmlCoolerInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlCoolerInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlCoolerInfo_v1}},
     {"index", &cb_uint32, CB_PLACE(nvmlCoolerInfo_v1_t, index)},
     {"signal_type", &cb_type_nvmlCoolerControl_t, CB_PLACE(nvmlCoolerInfo_v1_t, signalType)},
     {"target", &cb_type_nvmlCoolerTarget_t, CB_PLACE(nvmlCoolerInfo_v1_t, target)},
@@ -342,7 +347,8 @@ cb_type cb_type_nvmlUUIDValue_t = {
 };
 
 static const cb_member members_of_nvmlUUID_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlUUID_v1_t, version), .preset = nvmlUUID_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlUUID_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlUUID_v1}},
     {"type", &cb_uint32, CB_PLACE(nvmlUUID_v1_t, type)},
     {"value", &cb_type_nvmlUUIDValue_t, CB_PLACE(nvmlUUID_v1_t, value)},
 };
@@ -356,7 +362,8 @@ cb_type cb_type_nvmlUUID_v1_t = {
 };
 
 static const cb_member members_of_nvmlDramEncryptionInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlDramEncryptionInfo_v1_t, version), .preset = nvmlDramEncryptionInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlDramEncryptionInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlDramEncryptionInfo_v1}},
     {"encryption_state", &cb_type_nvmlEnableState_t, CB_PLACE(nvmlDramEncryptionInfo_v1_t, encryptionState)},
 };
 
@@ -369,7 +376,8 @@ cb_type cb_type_nvmlDramEncryptionInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlMarginTemperature_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlMarginTemperature_v1_t, version), .preset = nvmlMarginTemperature_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlMarginTemperature_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlMarginTemperature_v1}},
     {"margin_temperature", &cb_int32, CB_PLACE(nvmlMarginTemperature_v1_t, marginTemperature)},
 };
 
@@ -397,7 +405,8 @@ cb_type cb_type_nvmlClkMonFaultInfo_t = {
 static const cb_member members_of_nvmlClkMonStatus_t[] = {
     {"b_global_status", &cb_uint32, CB_PLACE(nvmlClkMonStatus_t, bGlobalStatus)},
     {"clk_mon_list_size", &cb_uint32, CB_PLACE(nvmlClkMonStatus_t, clkMonListSize)},
-    {"clk_mon_list", &cb_type_nvmlClkMonFaultInfo_t, CB_PLACE(nvmlClkMonStatus_t, clkMonList), .form = CB_FORM_ARRAY, .filled = CB_FIELD(nvmlClkMonStatus_t, clkMonListSize)},
+    {"clk_mon_list", &cb_type_nvmlClkMonFaultInfo_t, CB_PLACE(nvmlClkMonStatus_t, clkMonList), .form = CB_FORM_ARRAY,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlClkMonStatus_t, clkMonListSize)}},
 };
 
 cb_type cb_type_nvmlClkMonStatus_t = {
@@ -409,7 +418,8 @@ cb_type cb_type_nvmlClkMonStatus_t = {
 };
 
 static const cb_member members_of_nvmlClockOffset_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlClockOffset_v1_t, version), .preset = nvmlClockOffset_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlClockOffset_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlClockOffset_v1}},
     {"type", &cb_type_nvmlClockType_t, CB_PLACE(nvmlClockOffset_v1_t, type)},
     {"pstate", &cb_type_nvmlPstates_t, CB_PLACE(nvmlClockOffset_v1_t, pstate)},
     {"clock_offset_m_hz", &cb_int32, CB_PLACE(nvmlClockOffset_v1_t, clockOffsetMHz)},
@@ -426,7 +436,8 @@ cb_type cb_type_nvmlClockOffset_v1_t = {
 };
 
 static const cb_member members_of_nvmlFanSpeedInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlFanSpeedInfo_v1_t, version), .preset = nvmlFanSpeedInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlFanSpeedInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlFanSpeedInfo_v1}},
     {"fan", &cb_uint32, CB_PLACE(nvmlFanSpeedInfo_v1_t, fan)},
     {"speed", &cb_uint32, CB_PLACE(nvmlFanSpeedInfo_v1_t, speed)},
 };
@@ -440,7 +451,8 @@ cb_type cb_type_nvmlFanSpeedInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlDevicePerfModes_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlDevicePerfModes_v1_t, version), .preset = nvmlDevicePerfModes_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlDevicePerfModes_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlDevicePerfModes_v1}},
     {"str", &cb_int8, CB_PLACE(nvmlDevicePerfModes_v1_t, str), .form = CB_FORM_BYTES, .usage = CB_TEXT},
 };
 
@@ -453,7 +465,8 @@ cb_type cb_type_nvmlDevicePerfModes_v1_t = {
 };
 
 static const cb_member members_of_nvmlDeviceCurrentClockFreqs_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlDeviceCurrentClockFreqs_v1_t, version), .preset = nvmlDeviceCurrentClockFreqs_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlDeviceCurrentClockFreqs_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlDeviceCurrentClockFreqs_v1}},
     {"str", &cb_int8, CB_PLACE(nvmlDeviceCurrentClockFreqs_v1_t, str), .form = CB_FORM_BYTES, .usage = CB_TEXT},
 };
 
@@ -501,7 +514,8 @@ cb_type cb_type_nvmlProcessUtilizationInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlProcessesUtilizationInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlProcessesUtilizationInfo_v1_t, version), .preset = nvmlProcessesUtilizationInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlProcessesUtilizationInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlProcessesUtilizationInfo_v1}},
     {"process_samples_count", &cb_uint32, CB_PLACE(nvmlProcessesUtilizationInfo_v1_t, processSamplesCount)},
     {"last_seen_time_stamp", &cb_uint64, CB_PLACE(nvmlProcessesUtilizationInfo_v1_t, lastSeenTimeStamp)},
     {"proc_util_array", &cb_type_nvmlProcessUtilizationInfo_v1_t, CB_PLACE(nvmlProcessesUtilizationInfo_v1_t, procUtilArray), .form = CB_FORM_LIST, .usage = CB_WRITTEN,
@@ -519,7 +533,8 @@ cb_type cb_type_nvmlProcessesUtilizationInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlEccSramErrorStatus_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlEccSramErrorStatus_v1_t, version), .preset = nvmlEccSramErrorStatus_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlEccSramErrorStatus_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlEccSramErrorStatus_v1}},
     {"aggregate_unc_parity", &cb_uint64, CB_PLACE(nvmlEccSramErrorStatus_v1_t, aggregateUncParity)},
     {"aggregate_unc_sec_ded", &cb_uint64, CB_PLACE(nvmlEccSramErrorStatus_v1_t, aggregateUncSecDed)},
     {"aggregate_cor", &cb_uint64, CB_PLACE(nvmlEccSramErrorStatus_v1_t, aggregateCor)},
@@ -543,7 +558,8 @@ cb_type cb_type_nvmlEccSramErrorStatus_v1_t = {
 };
 
 static const cb_member members_of_nvmlPlatformInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlPlatformInfo_v1_t, version), .preset = nvmlPlatformInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlPlatformInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlPlatformInfo_v1}},
     {"ib_guid", &cb_uint8, CB_PLACE(nvmlPlatformInfo_v1_t, ibGuid), .form = CB_FORM_BYTES},
     {"rack_guid", &cb_uint8, CB_PLACE(nvmlPlatformInfo_v1_t, rackGuid), .form = CB_FORM_BYTES},
     {"chassis_physical_slot_number", &cb_uint8, CB_PLACE(nvmlPlatformInfo_v1_t, chassisPhysicalSlotNumber)},
@@ -561,7 +577,8 @@ cb_type cb_type_nvmlPlatformInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlPlatformInfo_v2_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlPlatformInfo_v2_t, version), .preset = nvmlPlatformInfo_v2},
+    {"version", &cb_uint32, CB_PLACE(nvmlPlatformInfo_v2_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlPlatformInfo_v2}},
     {"ib_guid", &cb_uint8, CB_PLACE(nvmlPlatformInfo_v2_t, ibGuid), .form = CB_FORM_BYTES},
     {"chassis_serial_number", &cb_uint8, CB_PLACE(nvmlPlatformInfo_v2_t, chassisSerialNumber), .form = CB_FORM_BYTES},
     {"slot_number", &cb_uint8, CB_PLACE(nvmlPlatformInfo_v2_t, slotNumber)},
@@ -593,7 +610,8 @@ cb_type cb_type_nvmlGpuDynamicPstatesInfo_t = {
 };
 
 static const cb_member members_of_nvmlPowerValue_v2_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlPowerValue_v2_t, version), .preset = nvmlPowerValue_v2},
+    {"version", &cb_uint32, CB_PLACE(nvmlPowerValue_v2_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlPowerValue_v2}},
     {"power_scope", &cb_uint8, CB_PLACE(nvmlPowerValue_v2_t, powerScope)},
     {"power_value_mw", &cb_uint32, CB_PLACE(nvmlPowerValue_v2_t, powerValueMw)},
 };
@@ -606,7 +624,8 @@ cb_type cb_type_nvmlPowerValue_v2_t = {
 };
 
 static const cb_member members_of_nvmlVgpuHeterogeneousMode_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlVgpuHeterogeneousMode_v1_t, version), .preset = nvmlVgpuHeterogeneousMode_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlVgpuHeterogeneousMode_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlVgpuHeterogeneousMode_v1}},
     {"mode", &cb_uint32, CB_PLACE(nvmlVgpuHeterogeneousMode_v1_t, mode)},
 };
 
@@ -619,7 +638,8 @@ cb_type cb_type_nvmlVgpuHeterogeneousMode_v1_t = {
 };
 
 static const cb_member members_of_nvmlVgpuPlacementId_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlVgpuPlacementId_v1_t, version), .preset = nvmlVgpuPlacementId_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlVgpuPlacementId_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlVgpuPlacementId_v1}},
     {"placement_id", &cb_uint32, CB_PLACE(nvmlVgpuPlacementId_v1_t, placementId)},
 };
 
@@ -632,7 +652,8 @@ cb_type cb_type_nvmlVgpuPlacementId_v1_t = {
 };
 
 static const cb_member members_of_nvmlVgpuPlacementList_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlVgpuPlacementList_v1_t, version), .preset = nvmlVgpuPlacementList_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlVgpuPlacementList_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlVgpuPlacementList_v1}},
     {"placement_size", &cb_uint32, CB_PLACE(nvmlVgpuPlacementList_v1_t, placementSize)},
     {"count", &cb_uint32, CB_PLACE(nvmlVgpuPlacementList_v1_t, count)},
     {"placement_ids", &cb_uint32, CB_PLACE(nvmlVgpuPlacementList_v1_t, placementIds), .form = CB_FORM_LIST, .usage = CB_WRITTEN,
@@ -649,7 +670,8 @@ cb_type cb_type_nvmlVgpuPlacementList_v1_t = {
 };
 
 static const cb_member members_of_nvmlVgpuPlacementList_v2_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlVgpuPlacementList_v2_t, version), .preset = nvmlVgpuPlacementList_v2},
+    {"version", &cb_uint32, CB_PLACE(nvmlVgpuPlacementList_v2_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlVgpuPlacementList_v2}},
     {"placement_size", &cb_uint32, CB_PLACE(nvmlVgpuPlacementList_v2_t, placementSize)},
     {"count", &cb_uint32, CB_PLACE(nvmlVgpuPlacementList_v2_t, count)},
     {"placement_ids", &cb_uint32, CB_PLACE(nvmlVgpuPlacementList_v2_t, placementIds), .form = CB_FORM_LIST, .usage = CB_WRITTEN,
@@ -668,7 +690,8 @@ cb_type cb_type_nvmlVgpuPlacementList_v2_t = {
 };
 
 static const cb_member members_of_nvmlVgpuTypeBar1Info_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlVgpuTypeBar1Info_v1_t, version), .preset = nvmlVgpuTypeBar1Info_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlVgpuTypeBar1Info_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlVgpuTypeBar1Info_v1}},
     {"bar1size", &cb_uint64, CB_PLACE(nvmlVgpuTypeBar1Info_v1_t, bar1Size)},
 };
 
@@ -716,7 +739,8 @@ cb_type cb_type_nvmlVgpuInstanceUtilizationInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlVgpuInstancesUtilizationInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlVgpuInstancesUtilizationInfo_v1_t, version), .preset = nvmlVgpuInstancesUtilizationInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlVgpuInstancesUtilizationInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlVgpuInstancesUtilizationInfo_v1}},
     {"sample_val_type", &cb_type_nvmlValueType_t, CB_PLACE(nvmlVgpuInstancesUtilizationInfo_v1_t, sampleValType)},
     {"vgpu_instance_count", &cb_uint32, CB_PLACE(nvmlVgpuInstancesUtilizationInfo_v1_t, vgpuInstanceCount)},
     {"last_seen_time_stamp", &cb_uint64, CB_PLACE(nvmlVgpuInstancesUtilizationInfo_v1_t, lastSeenTimeStamp)},
@@ -774,7 +798,8 @@ cb_type cb_type_nvmlVgpuProcessUtilizationInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlVgpuProcessesUtilizationInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlVgpuProcessesUtilizationInfo_v1_t, version), .preset = nvmlVgpuProcessesUtilizationInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlVgpuProcessesUtilizationInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlVgpuProcessesUtilizationInfo_v1}},
     {"vgpu_process_count", &cb_uint32, CB_PLACE(nvmlVgpuProcessesUtilizationInfo_v1_t, vgpuProcessCount)},
     {"last_seen_time_stamp", &cb_uint64, CB_PLACE(nvmlVgpuProcessesUtilizationInfo_v1_t, lastSeenTimeStamp)},
     {"vgpu_proc_util_array", &cb_type_nvmlVgpuProcessUtilizationInfo_v1_t, CB_PLACE(nvmlVgpuProcessesUtilizationInfo_v1_t, vgpuProcUtilArray), .form = CB_FORM_LIST, .usage = CB_WRITTEN,
@@ -792,7 +817,8 @@ cb_type cb_type_nvmlVgpuProcessesUtilizationInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlVgpuRuntimeState_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlVgpuRuntimeState_v1_t, version), .preset = nvmlVgpuRuntimeState_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlVgpuRuntimeState_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlVgpuRuntimeState_v1}},
     {"size", &cb_uint64, CB_PLACE(nvmlVgpuRuntimeState_v1_t, size)},
 };
 
@@ -979,7 +1005,8 @@ cb_type cb_type_nvmlGridLicensableFeature_t = {
 static const cb_member members_of_nvmlGridLicensableFeatures_t[] = {
     {"is_grid_license_supported", &cb_int32, CB_PLACE(nvmlGridLicensableFeatures_t, isGridLicenseSupported)},
     {"licensable_features_count", &cb_uint32, CB_PLACE(nvmlGridLicensableFeatures_t, licensableFeaturesCount)},
-    {"grid_licensable_features", &cb_type_nvmlGridLicensableFeature_t, CB_PLACE(nvmlGridLicensableFeatures_t, gridLicensableFeatures), .form = CB_FORM_ARRAY, .filled = CB_FIELD(nvmlGridLicensableFeatures_t, licensableFeaturesCount)},
+    {"grid_licensable_features", &cb_type_nvmlGridLicensableFeature_t, CB_PLACE(nvmlGridLicensableFeatures_t, gridLicensableFeatures), .form = CB_FORM_ARRAY,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlGridLicensableFeatures_t, licensableFeaturesCount)}},
 };
 
 cb_type cb_type_nvmlGridLicensableFeatures_t = {
@@ -991,7 +1018,8 @@ cb_type cb_type_nvmlGridLicensableFeatures_t = {
 };
 
 static const cb_member members_of_nvmlVgpuTypeIdInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlVgpuTypeIdInfo_v1_t, version), .preset = nvmlVgpuTypeIdInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlVgpuTypeIdInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlVgpuTypeIdInfo_v1}},
     {"vgpu_count", &cb_uint32, CB_PLACE(nvmlVgpuTypeIdInfo_v1_t, vgpuCount)},
     {"vgpu_type_ids", &cb_uint32, CB_PLACE(nvmlVgpuTypeIdInfo_v1_t, vgpuTypeIds), .form = CB_FORM_LIST, .usage = CB_WRITTEN,
      .extent_count = 1, .extent = (const cb_field[]){
@@ -1008,7 +1036,8 @@ cb_type cb_type_nvmlVgpuTypeIdInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlVgpuTypeMaxInstance_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlVgpuTypeMaxInstance_v1_t, version), .preset = nvmlVgpuTypeMaxInstance_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlVgpuTypeMaxInstance_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlVgpuTypeMaxInstance_v1}},
     {"vgpu_type_id", &cb_uint32, CB_PLACE(nvmlVgpuTypeMaxInstance_v1_t, vgpuTypeId)},
     {"max_instance_per_gi", &cb_uint32, CB_PLACE(nvmlVgpuTypeMaxInstance_v1_t, maxInstancePerGI)},
 };
@@ -1022,7 +1051,8 @@ cb_type cb_type_nvmlVgpuTypeMaxInstance_v1_t = {
 };
 
 static const cb_member members_of_nvmlActiveVgpuInstanceInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlActiveVgpuInstanceInfo_v1_t, version), .preset = nvmlActiveVgpuInstanceInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlActiveVgpuInstanceInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlActiveVgpuInstanceInfo_v1}},
     {"vgpu_count", &cb_uint32, CB_PLACE(nvmlActiveVgpuInstanceInfo_v1_t, vgpuCount)},
     {"vgpu_instances", &cb_uint32, CB_PLACE(nvmlActiveVgpuInstanceInfo_v1_t, vgpuInstances), .form = CB_FORM_LIST, .usage = CB_WRITTEN,
      .extent_count = 1, .extent = (const cb_field[]){
@@ -1039,7 +1069,8 @@ cb_type cb_type_nvmlActiveVgpuInstanceInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlVgpuSchedulerState_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlVgpuSchedulerState_v1_t, version), .preset = nvmlVgpuSchedulerState_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlVgpuSchedulerState_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlVgpuSchedulerState_v1}},
     {"engine_id", &cb_uint32, CB_PLACE(nvmlVgpuSchedulerState_v1_t, engineId)},
     {"scheduler_policy", &cb_uint32, CB_PLACE(nvmlVgpuSchedulerState_v1_t, schedulerPolicy)},
     {"enable_arr_mode", &cb_uint32, CB_PLACE(nvmlVgpuSchedulerState_v1_t, enableARRMode)},
@@ -1055,7 +1086,8 @@ cb_type cb_type_nvmlVgpuSchedulerState_v1_t = {
 };
 
 static const cb_member members_of_nvmlVgpuSchedulerStateInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlVgpuSchedulerStateInfo_v1_t, version), .preset = nvmlVgpuSchedulerStateInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlVgpuSchedulerStateInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlVgpuSchedulerStateInfo_v1}},
     {"engine_id", &cb_uint32, CB_PLACE(nvmlVgpuSchedulerStateInfo_v1_t, engineId)},
     {"scheduler_policy", &cb_uint32, CB_PLACE(nvmlVgpuSchedulerStateInfo_v1_t, schedulerPolicy)},
     {"arr_mode", &cb_uint32, CB_PLACE(nvmlVgpuSchedulerStateInfo_v1_t, arrMode)},
@@ -1071,7 +1103,8 @@ cb_type cb_type_nvmlVgpuSchedulerStateInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlVgpuSchedulerLogInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlVgpuSchedulerLogInfo_v1_t, version), .preset = nvmlVgpuSchedulerLogInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlVgpuSchedulerLogInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlVgpuSchedulerLogInfo_v1}},
     {"engine_id", &cb_uint32, CB_PLACE(nvmlVgpuSchedulerLogInfo_v1_t, engineId)},
     {"scheduler_policy", &cb_uint32, CB_PLACE(nvmlVgpuSchedulerLogInfo_v1_t, schedulerPolicy)},
     {"arr_mode", &cb_uint32, CB_PLACE(nvmlVgpuSchedulerLogInfo_v1_t, arrMode)},
@@ -1089,7 +1122,8 @@ cb_type cb_type_nvmlVgpuSchedulerLogInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlVgpuCreatablePlacementInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlVgpuCreatablePlacementInfo_v1_t, version), .preset = nvmlVgpuCreatablePlacementInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlVgpuCreatablePlacementInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlVgpuCreatablePlacementInfo_v1}},
     {"vgpu_type_id", &cb_uint32, CB_PLACE(nvmlVgpuCreatablePlacementInfo_v1_t, vgpuTypeId)},
     {"count", &cb_uint32, CB_PLACE(nvmlVgpuCreatablePlacementInfo_v1_t, count)},
     {"placement_ids", &cb_uint32, CB_PLACE(nvmlVgpuCreatablePlacementInfo_v1_t, placementIds), .form = CB_FORM_LIST, .usage = CB_WRITTEN,
@@ -1236,7 +1270,8 @@ cb_type cb_type_nvmlEventData_t = {
 };
 
 static const cb_member members_of_nvmlSystemEventSetCreateRequest_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlSystemEventSetCreateRequest_v1_t, version), .preset = nvmlSystemEventSetCreateRequest_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlSystemEventSetCreateRequest_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlSystemEventSetCreateRequest_v1}},
     {"set", &cb_type_nvmlSystemEventSet_t, CB_PLACE(nvmlSystemEventSetCreateRequest_v1_t, set)},
 };
 
@@ -1249,7 +1284,8 @@ cb_type cb_type_nvmlSystemEventSetCreateRequest_v1_t = {
 };
 
 static const cb_member members_of_nvmlSystemEventSetFreeRequest_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlSystemEventSetFreeRequest_v1_t, version), .preset = nvmlSystemEventSetFreeRequest_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlSystemEventSetFreeRequest_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlSystemEventSetFreeRequest_v1}},
     {"set", &cb_type_nvmlSystemEventSet_t, CB_PLACE(nvmlSystemEventSetFreeRequest_v1_t, set)},
 };
 
@@ -1262,7 +1298,8 @@ cb_type cb_type_nvmlSystemEventSetFreeRequest_v1_t = {
 };
 
 static const cb_member members_of_nvmlSystemRegisterEventRequest_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlSystemRegisterEventRequest_v1_t, version), .preset = nvmlSystemRegisterEventRequest_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlSystemRegisterEventRequest_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlSystemRegisterEventRequest_v1}},
     {"event_types", &cb_uint64, CB_PLACE(nvmlSystemRegisterEventRequest_v1_t, eventTypes)},
     {"set", &cb_type_nvmlSystemEventSet_t, CB_PLACE(nvmlSystemRegisterEventRequest_v1_t, set)},
 };
@@ -1288,7 +1325,8 @@ cb_type cb_type_nvmlSystemEventData_v1_t = {
 };
 
 static const cb_member members_of_nvmlSystemEventSetWaitRequest_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlSystemEventSetWaitRequest_v1_t, version), .preset = nvmlSystemEventSetWaitRequest_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlSystemEventSetWaitRequest_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlSystemEventSetWaitRequest_v1}},
     {"timeoutms", &cb_uint32, CB_PLACE(nvmlSystemEventSetWaitRequest_v1_t, timeoutms)},
     {"set", &cb_type_nvmlSystemEventSet_t, CB_PLACE(nvmlSystemEventSetWaitRequest_v1_t, set)},
     {"data", &cb_type_nvmlSystemEventData_v1_t, CB_PLACE(nvmlSystemEventSetWaitRequest_v1_t, data), .form = CB_FORM_LIST, .usage = CB_WRITTEN,
@@ -1409,7 +1447,8 @@ cb_type cb_type_nvmlConfComputeSystemState_t = {
 };
 
 static const cb_member members_of_nvmlSystemConfComputeSettings_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlSystemConfComputeSettings_v1_t, version), .preset = nvmlSystemConfComputeSettings_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlSystemConfComputeSettings_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlSystemConfComputeSettings_v1}},
     {"environment", &cb_uint32, CB_PLACE(nvmlSystemConfComputeSettings_v1_t, environment)},
     {"cc_feature", &cb_uint32, CB_PLACE(nvmlSystemConfComputeSettings_v1_t, ccFeature)},
     {"dev_tools_mode", &cb_uint32, CB_PLACE(nvmlSystemConfComputeSettings_v1_t, devToolsMode)},
@@ -1440,8 +1479,10 @@ cb_type cb_type_nvmlConfComputeMemSizeInfo_t = {
 static const cb_member members_of_nvmlConfComputeGpuCertificate_t[] = {
     {"cert_chain_size", &cb_uint32, CB_PLACE(nvmlConfComputeGpuCertificate_t, certChainSize)},
     {"attestation_cert_chain_size", &cb_uint32, CB_PLACE(nvmlConfComputeGpuCertificate_t, attestationCertChainSize)},
-    {"cert_chain", &cb_uint8, CB_PLACE(nvmlConfComputeGpuCertificate_t, certChain), .form = CB_FORM_BYTES, .filled = CB_FIELD(nvmlConfComputeGpuCertificate_t, certChainSize)},
-    {"attestation_cert_chain", &cb_uint8, CB_PLACE(nvmlConfComputeGpuCertificate_t, attestationCertChain), .form = CB_FORM_BYTES, .filled = CB_FIELD(nvmlConfComputeGpuCertificate_t, attestationCertChainSize)},
+    {"cert_chain", &cb_uint8, CB_PLACE(nvmlConfComputeGpuCertificate_t, certChain), .form = CB_FORM_BYTES,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlConfComputeGpuCertificate_t, certChainSize)}},
+    {"attestation_cert_chain", &cb_uint8, CB_PLACE(nvmlConfComputeGpuCertificate_t, attestationCertChain), .form = CB_FORM_BYTES,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlConfComputeGpuCertificate_t, attestationCertChainSize)}},
 };
 
 cb_type cb_type_nvmlConfComputeGpuCertificate_t = {
@@ -1457,8 +1498,10 @@ static const cb_member members_of_nvmlConfComputeGpuAttestationReport_t[] = {
     {"attestation_report_size", &cb_uint32, CB_PLACE(nvmlConfComputeGpuAttestationReport_t, attestationReportSize)},
     {"cec_attestation_report_size", &cb_uint32, CB_PLACE(nvmlConfComputeGpuAttestationReport_t, cecAttestationReportSize)},
     {"nonce", &cb_uint8, CB_PLACE(nvmlConfComputeGpuAttestationReport_t, nonce), .form = CB_FORM_BYTES},
-    {"attestation_report", &cb_uint8, CB_PLACE(nvmlConfComputeGpuAttestationReport_t, attestationReport), .form = CB_FORM_BYTES, .filled = CB_FIELD(nvmlConfComputeGpuAttestationReport_t, attestationReportSize)},
-    {"cec_attestation_report", &cb_uint8, CB_PLACE(nvmlConfComputeGpuAttestationReport_t, cecAttestationReport), .form = CB_FORM_BYTES, .filled = CB_FIELD(nvmlConfComputeGpuAttestationReport_t, cecAttestationReportSize)},
+    {"attestation_report", &cb_uint8, CB_PLACE(nvmlConfComputeGpuAttestationReport_t, attestationReport), .form = CB_FORM_BYTES,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlConfComputeGpuAttestationReport_t, attestationReportSize)}},
+    {"cec_attestation_report", &cb_uint8, CB_PLACE(nvmlConfComputeGpuAttestationReport_t, cecAttestationReport), .form = CB_FORM_BYTES,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlConfComputeGpuAttestationReport_t, cecAttestationReportSize)}},
 };
 
 cb_type cb_type_nvmlConfComputeGpuAttestationReport_t = {
@@ -1470,7 +1513,8 @@ cb_type cb_type_nvmlConfComputeGpuAttestationReport_t = {
 };
 
 static const cb_member members_of_nvmlConfComputeSetKeyRotationThresholdInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlConfComputeSetKeyRotationThresholdInfo_v1_t, version), .preset = nvmlConfComputeSetKeyRotationThresholdInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlConfComputeSetKeyRotationThresholdInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlConfComputeSetKeyRotationThresholdInfo_v1}},
     {"max_attacker_advantage", &cb_uint64, CB_PLACE(nvmlConfComputeSetKeyRotationThresholdInfo_v1_t, maxAttackerAdvantage)},
 };
 
@@ -1483,7 +1527,8 @@ cb_type cb_type_nvmlConfComputeSetKeyRotationThresholdInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlConfComputeGetKeyRotationThresholdInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlConfComputeGetKeyRotationThresholdInfo_v1_t, version), .preset = nvmlConfComputeGetKeyRotationThresholdInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlConfComputeGetKeyRotationThresholdInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlConfComputeGetKeyRotationThresholdInfo_v1}},
     {"attacker_advantage", &cb_uint64, CB_PLACE(nvmlConfComputeGetKeyRotationThresholdInfo_v1_t, attackerAdvantage)},
 };
 
@@ -1510,7 +1555,8 @@ cb_type cb_type_nvmlGpuFabricInfo_t = {
 };
 
 static const cb_member members_of_nvmlGpuFabricInfo_v2_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlGpuFabricInfo_v2_t, version), .preset = nvmlGpuFabricInfo_v2},
+    {"version", &cb_uint32, CB_PLACE(nvmlGpuFabricInfo_v2_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlGpuFabricInfo_v2}},
     {"cluster_uuid", &cb_uint8, CB_PLACE(nvmlGpuFabricInfo_v2_t, clusterUuid), .form = CB_FORM_BYTES},
     {"status", &cb_type_nvmlReturn_t, CB_PLACE(nvmlGpuFabricInfo_v2_t, status)},
     {"clique_id", &cb_uint32, CB_PLACE(nvmlGpuFabricInfo_v2_t, cliqueId)},
@@ -1527,7 +1573,8 @@ cb_type cb_type_nvmlGpuFabricInfo_v2_t = {
 };
 
 static const cb_member members_of_nvmlSystemDriverBranchInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlSystemDriverBranchInfo_v1_t, version), .preset = nvmlSystemDriverBranchInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlSystemDriverBranchInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlSystemDriverBranchInfo_v1}},
     {"branch", &cb_int8, CB_PLACE(nvmlSystemDriverBranchInfo_v1_t, branch), .form = CB_FORM_BYTES, .usage = CB_TEXT},
 };
 
@@ -1540,7 +1587,8 @@ cb_type cb_type_nvmlSystemDriverBranchInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlTemperature_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlTemperature_v1_t, version), .preset = nvmlTemperature_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlTemperature_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlTemperature_v1}},
     {"sensor_type", &cb_type_nvmlTemperatureSensors_t, CB_PLACE(nvmlTemperature_v1_t, sensorType)},
     {"temperature", &cb_int32, CB_PLACE(nvmlTemperature_v1_t, temperature)},
 };
@@ -1554,8 +1602,10 @@ cb_type cb_type_nvmlTemperature_v1_t = {
 };
 
 static const cb_member members_of_nvmlNvlinkSupportedBwModes_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlNvlinkSupportedBwModes_v1_t, version), .preset = nvmlNvlinkSupportedBwModes_v1},
-    {"bw_modes", &cb_uint8, CB_PLACE(nvmlNvlinkSupportedBwModes_v1_t, bwModes), .form = CB_FORM_BYTES, .filled = CB_FIELD(nvmlNvlinkSupportedBwModes_v1_t, totalBwModes)},
+    {"version", &cb_uint32, CB_PLACE(nvmlNvlinkSupportedBwModes_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlNvlinkSupportedBwModes_v1}},
+    {"bw_modes", &cb_uint8, CB_PLACE(nvmlNvlinkSupportedBwModes_v1_t, bwModes), .form = CB_FORM_BYTES,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlNvlinkSupportedBwModes_v1_t, totalBwModes)}},
     {"total_bw_modes", &cb_uint8, CB_PLACE(nvmlNvlinkSupportedBwModes_v1_t, totalBwModes)},
 };
 
@@ -1568,7 +1618,8 @@ cb_type cb_type_nvmlNvlinkSupportedBwModes_v1_t = {
 };
 
 static const cb_member members_of_nvmlNvlinkGetBwMode_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlNvlinkGetBwMode_v1_t, version), .preset = nvmlNvlinkGetBwMode_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlNvlinkGetBwMode_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlNvlinkGetBwMode_v1}},
     {"b_is_best", &cb_uint32, CB_PLACE(nvmlNvlinkGetBwMode_v1_t, bIsBest)},
     {"bw_mode", &cb_uint8, CB_PLACE(nvmlNvlinkGetBwMode_v1_t, bwMode)},
 };
@@ -1582,7 +1633,8 @@ cb_type cb_type_nvmlNvlinkGetBwMode_v1_t = {
 };
 
 static const cb_member members_of_nvmlNvlinkSetBwMode_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlNvlinkSetBwMode_v1_t, version), .preset = nvmlNvlinkSetBwMode_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlNvlinkSetBwMode_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlNvlinkSetBwMode_v1}},
     {"b_set_best", &cb_uint32, CB_PLACE(nvmlNvlinkSetBwMode_v1_t, bSetBest)},
     {"bw_mode", &cb_uint8, CB_PLACE(nvmlNvlinkSetBwMode_v1_t, bwMode)},
 };
@@ -1618,7 +1670,8 @@ static const cb_member members_of_nvmlVgpuMetadata_t[] = {
     {"vgpu_virtualization_caps", &cb_uint32, CB_PLACE(nvmlVgpuMetadata_t, vgpuVirtualizationCaps)},
     {"guest_vgpu_version", &cb_uint32, CB_PLACE(nvmlVgpuMetadata_t, guestVgpuVersion)},
     {"opaque_data_size", &cb_uint32, CB_PLACE(nvmlVgpuMetadata_t, opaqueDataSize)},
-    {"opaque_data", &cb_int8, .is_flexible = true, .offset = offsetof(nvmlVgpuMetadata_t, opaqueData), .form = CB_FORM_BYTES, .filled = CB_FIELD(nvmlVgpuMetadata_t, opaqueDataSize)},
+    {"opaque_data", &cb_int8, .is_flexible = true, .offset = offsetof(nvmlVgpuMetadata_t, opaqueData), .form = CB_FORM_BYTES,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlVgpuMetadata_t, opaqueDataSize)}},
 };
 
 cb_type cb_type_nvmlVgpuMetadata_t = {
@@ -1637,7 +1690,8 @@ static const cb_member members_of_nvmlVgpuPgpuMetadata_t[] = {
     {"reserved", &cb_uint32, CB_PLACE(nvmlVgpuPgpuMetadata_t, reserved), .form = CB_FORM_ARRAY},
     {"host_supported_vgpu_range", &cb_type_nvmlVgpuVersion_t, CB_PLACE(nvmlVgpuPgpuMetadata_t, hostSupportedVgpuRange)},
     {"opaque_data_size", &cb_uint32, CB_PLACE(nvmlVgpuPgpuMetadata_t, opaqueDataSize)},
-    {"opaque_data", &cb_int8, .is_flexible = true, .offset = offsetof(nvmlVgpuPgpuMetadata_t, opaqueData), .form = CB_FORM_BYTES, .filled = CB_FIELD(nvmlVgpuPgpuMetadata_t, opaqueDataSize)},
+    {"opaque_data", &cb_int8, .is_flexible = true, .offset = offsetof(nvmlVgpuPgpuMetadata_t, opaqueData), .form = CB_FORM_BYTES,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlVgpuPgpuMetadata_t, opaqueDataSize)}},
 };
 
 cb_type cb_type_nvmlVgpuPgpuMetadata_t = {
@@ -1710,7 +1764,8 @@ cb_type cb_type_nvmlGpuInstanceProfileInfo_t = {
 };
 
 static const cb_member members_of_nvmlGpuInstanceProfileInfo_v2_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlGpuInstanceProfileInfo_v2_t, version), .preset = nvmlGpuInstanceProfileInfo_v2},
+    {"version", &cb_uint32, CB_PLACE(nvmlGpuInstanceProfileInfo_v2_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlGpuInstanceProfileInfo_v2}},
     {"id", &cb_uint32, CB_PLACE(nvmlGpuInstanceProfileInfo_v2_t, id)},
     {"is_p2p_supported", &cb_uint32, CB_PLACE(nvmlGpuInstanceProfileInfo_v2_t, isP2pSupported)},
     {"slice_count", &cb_uint32, CB_PLACE(nvmlGpuInstanceProfileInfo_v2_t, sliceCount)},
@@ -1734,7 +1789,8 @@ cb_type cb_type_nvmlGpuInstanceProfileInfo_v2_t = {
 };
 
 static const cb_member members_of_nvmlGpuInstanceProfileInfo_v3_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlGpuInstanceProfileInfo_v3_t, version), .preset = nvmlGpuInstanceProfileInfo_v3},
+    {"version", &cb_uint32, CB_PLACE(nvmlGpuInstanceProfileInfo_v3_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlGpuInstanceProfileInfo_v3}},
     {"id", &cb_uint32, CB_PLACE(nvmlGpuInstanceProfileInfo_v3_t, id)},
     {"slice_count", &cb_uint32, CB_PLACE(nvmlGpuInstanceProfileInfo_v3_t, sliceCount)},
     {"instance_count", &cb_uint32, CB_PLACE(nvmlGpuInstanceProfileInfo_v3_t, instanceCount)},
@@ -1806,7 +1862,8 @@ cb_type cb_type_nvmlComputeInstanceProfileInfo_t = {
 };
 
 static const cb_member members_of_nvmlComputeInstanceProfileInfo_v2_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlComputeInstanceProfileInfo_v2_t, version), .preset = nvmlComputeInstanceProfileInfo_v2},
+    {"version", &cb_uint32, CB_PLACE(nvmlComputeInstanceProfileInfo_v2_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlComputeInstanceProfileInfo_v2}},
     {"id", &cb_uint32, CB_PLACE(nvmlComputeInstanceProfileInfo_v2_t, id)},
     {"slice_count", &cb_uint32, CB_PLACE(nvmlComputeInstanceProfileInfo_v2_t, sliceCount)},
     {"instance_count", &cb_uint32, CB_PLACE(nvmlComputeInstanceProfileInfo_v2_t, instanceCount)},
@@ -1828,7 +1885,8 @@ cb_type cb_type_nvmlComputeInstanceProfileInfo_v2_t = {
 };
 
 static const cb_member members_of_nvmlComputeInstanceProfileInfo_v3_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlComputeInstanceProfileInfo_v3_t, version), .preset = nvmlComputeInstanceProfileInfo_v3},
+    {"version", &cb_uint32, CB_PLACE(nvmlComputeInstanceProfileInfo_v3_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlComputeInstanceProfileInfo_v3}},
     {"id", &cb_uint32, CB_PLACE(nvmlComputeInstanceProfileInfo_v3_t, id)},
     {"slice_count", &cb_uint32, CB_PLACE(nvmlComputeInstanceProfileInfo_v3_t, sliceCount)},
     {"instance_count", &cb_uint32, CB_PLACE(nvmlComputeInstanceProfileInfo_v3_t, instanceCount)},
@@ -1881,11 +1939,13 @@ cb_type cb_type_nvmlGpmMetric_t = {
 };
 
 static const cb_member members_of_nvmlGpmMetricsGet_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlGpmMetricsGet_t, version), .preset = NVML_GPM_METRICS_GET_VERSION},
+    {"version", &cb_uint32, CB_PLACE(nvmlGpmMetricsGet_t, version),
+     .extras = &(const cb_member_extras){.preset = NVML_GPM_METRICS_GET_VERSION}},
     {"num_metrics", &cb_uint32, CB_PLACE(nvmlGpmMetricsGet_t, numMetrics)},
     {"sample1", &cb_type_nvmlGpmSample_t, CB_PLACE(nvmlGpmMetricsGet_t, sample1)},
     {"sample2", &cb_type_nvmlGpmSample_t, CB_PLACE(nvmlGpmMetricsGet_t, sample2)},
-    {"metrics", &cb_type_nvmlGpmMetric_t, CB_PLACE(nvmlGpmMetricsGet_t, metrics), .form = CB_FORM_ARRAY, .filled = CB_FIELD(nvmlGpmMetricsGet_t, numMetrics)},
+    {"metrics", &cb_type_nvmlGpmMetric_t, CB_PLACE(nvmlGpmMetricsGet_t, metrics), .form = CB_FORM_ARRAY,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlGpmMetricsGet_t, numMetrics)}},
 };
 
 cb_type cb_type_nvmlGpmMetricsGet_t = {
@@ -1896,7 +1956,8 @@ cb_type cb_type_nvmlGpmMetricsGet_t = {
 };
 
 static const cb_member members_of_nvmlGpmSupport_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlGpmSupport_t, version), .preset = NVML_GPM_SUPPORT_VERSION},
+    {"version", &cb_uint32, CB_PLACE(nvmlGpmSupport_t, version),
+     .extras = &(const cb_member_extras){.preset = NVML_GPM_SUPPORT_VERSION}},
     {"is_supported_device", &cb_uint32, CB_PLACE(nvmlGpmSupport_t, isSupportedDevice)},
 };
 
@@ -1908,7 +1969,8 @@ cb_type cb_type_nvmlGpmSupport_t = {
 };
 
 static const cb_member members_of_nvmlDeviceCapabilities_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlDeviceCapabilities_v1_t, version), .preset = nvmlDeviceCapabilities_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlDeviceCapabilities_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlDeviceCapabilities_v1}},
     {"cap_mask", &cb_uint32, CB_PLACE(nvmlDeviceCapabilities_v1_t, capMask)},
 };
 
@@ -1932,7 +1994,8 @@ cb_type cb_type_nvmlMask255_t = {
 };
 
 static const cb_member members_of_nvmlWorkloadPowerProfileInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlWorkloadPowerProfileInfo_v1_t, version), .preset = nvmlWorkloadPowerProfileInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlWorkloadPowerProfileInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlWorkloadPowerProfileInfo_v1}},
     {"profile_id", &cb_uint32, CB_PLACE(nvmlWorkloadPowerProfileInfo_v1_t, profileId)},
     {"priority", &cb_uint32, CB_PLACE(nvmlWorkloadPowerProfileInfo_v1_t, priority)},
     {"conflicting_mask", &cb_type_nvmlMask255_t, CB_PLACE(nvmlWorkloadPowerProfileInfo_v1_t, conflictingMask)},
@@ -1947,7 +2010,8 @@ cb_type cb_type_nvmlWorkloadPowerProfileInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlWorkloadPowerProfileProfilesInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlWorkloadPowerProfileProfilesInfo_v1_t, version), .preset = nvmlWorkloadPowerProfileProfilesInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlWorkloadPowerProfileProfilesInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlWorkloadPowerProfileProfilesInfo_v1}},
     {"perf_profiles_mask", &cb_type_nvmlMask255_t, CB_PLACE(nvmlWorkloadPowerProfileProfilesInfo_v1_t, perfProfilesMask)},
     {"perf_profile", &cb_type_nvmlWorkloadPowerProfileInfo_v1_t, CB_PLACE(nvmlWorkloadPowerProfileProfilesInfo_v1_t, perfProfile), .form = CB_FORM_ARRAY, .has_presets = true},
 };
@@ -1961,7 +2025,8 @@ cb_type cb_type_nvmlWorkloadPowerProfileProfilesInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlWorkloadPowerProfileCurrentProfiles_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlWorkloadPowerProfileCurrentProfiles_v1_t, version), .preset = nvmlWorkloadPowerProfileCurrentProfiles_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlWorkloadPowerProfileCurrentProfiles_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlWorkloadPowerProfileCurrentProfiles_v1}},
     {"perf_profiles_mask", &cb_type_nvmlMask255_t, CB_PLACE(nvmlWorkloadPowerProfileCurrentProfiles_v1_t, perfProfilesMask)},
     {"requested_profiles_mask", &cb_type_nvmlMask255_t, CB_PLACE(nvmlWorkloadPowerProfileCurrentProfiles_v1_t, requestedProfilesMask)},
     {"enforced_profiles_mask", &cb_type_nvmlMask255_t, CB_PLACE(nvmlWorkloadPowerProfileCurrentProfiles_v1_t, enforcedProfilesMask)},
@@ -1976,7 +2041,8 @@ cb_type cb_type_nvmlWorkloadPowerProfileCurrentProfiles_v1_t = {
 };
 
 static const cb_member members_of_nvmlWorkloadPowerProfileRequestedProfiles_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlWorkloadPowerProfileRequestedProfiles_v1_t, version), .preset = nvmlWorkloadPowerProfileRequestedProfiles_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlWorkloadPowerProfileRequestedProfiles_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlWorkloadPowerProfileRequestedProfiles_v1}},
     {"requested_profiles_mask", &cb_type_nvmlMask255_t, CB_PLACE(nvmlWorkloadPowerProfileRequestedProfiles_v1_t, requestedProfilesMask)},
 };
 
@@ -1989,7 +2055,8 @@ cb_type cb_type_nvmlWorkloadPowerProfileRequestedProfiles_v1_t = {
 };
 
 static const cb_member members_of_nvmlPowerSmoothingProfile_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlPowerSmoothingProfile_v1_t, version), .preset = nvmlPowerSmoothingProfile_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlPowerSmoothingProfile_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlPowerSmoothingProfile_v1}},
     {"profile_id", &cb_uint32, CB_PLACE(nvmlPowerSmoothingProfile_v1_t, profileId)},
     {"param_id", &cb_uint32, CB_PLACE(nvmlPowerSmoothingProfile_v1_t, paramId)},
     {"value", &cb_float64, CB_PLACE(nvmlPowerSmoothingProfile_v1_t, value)},
@@ -2004,7 +2071,8 @@ cb_type cb_type_nvmlPowerSmoothingProfile_v1_t = {
 };
 
 static const cb_member members_of_nvmlPowerSmoothingState_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlPowerSmoothingState_v1_t, version), .preset = nvmlPowerSmoothingState_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlPowerSmoothingState_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlPowerSmoothingState_v1}},
     {"state", &cb_type_nvmlEnableState_t, CB_PLACE(nvmlPowerSmoothingState_v1_t, state)},
 };
 

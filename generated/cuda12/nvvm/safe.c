@@ -23,7 +23,7 @@ static const cb_safe_function safe_nvvmGetErrorString = {
     .function = &cb_function_nvvmGetErrorString,
     .signature.name = "nvvmGetErrorString", .signature.parameters = "result",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvvmGetErrorString,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvvmGetErrorString,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* result */
     },
@@ -34,7 +34,7 @@ static const cb_safe_function safe_nvvmGetErrorString = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvvmGetErrorString($module, /, result)\n"
            "--\n\n"
            "const char *nvvmGetErrorString(nvvmResult result)\n\n"
@@ -54,9 +54,9 @@ static const cb_safe_function safe_nvvmVersion = {
     .function = &cb_function_nvvmVersion,
     .signature.name = "nvvmVersion", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvvmVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvvmVersion,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvvmVersion($module, /)\n"
            "--\n\n"
            "nvvmResult nvvmVersion(int *major, int *minor)\n\n"
@@ -76,9 +76,9 @@ static const cb_safe_function safe_nvvmIRVersion = {
     .function = &cb_function_nvvmIRVersion,
     .signature.name = "nvvmIRVersion", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvvmIRVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvvmIRVersion,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvvmIRVersion($module, /)\n"
            "--\n\n"
            "nvvmResult nvvmIRVersion(int *majorIR, int *minorIR, int *majorDbg, int *minorDbg)\n\n"
@@ -100,14 +100,14 @@ static const cb_safe_function safe_nvvmCreateProgram = {
     .function = &cb_function_nvvmCreateProgram,
     .signature.name = "nvvmCreateProgram", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvvmCreateProgram,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvvmCreateProgram,
     .products = (const cb_product[]){
         {&owners_of_nvvmProgram, &destroyer_nvvmDestroyProgram, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvvmCreateProgram($module, /)\n"
            "--\n\n"
            "nvvmResult nvvmCreateProgram(nvvmProgram *prog)\n\n"
@@ -126,14 +126,14 @@ static const cb_safe_function safe_nvvmDestroyProgram = {
     .function = &cb_function_nvvmDestroyProgram,
     .signature.name = "nvvmDestroyProgram", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvvmDestroyProgram,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvvmDestroyProgram,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* prog */
     },
     .argument_count = 1,
     .destroyer = &destroyer_nvvmDestroyProgram,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvvmDestroyProgram($module, /, prog)\n"
            "--\n\n"
            "nvvmResult nvvmDestroyProgram(nvvmProgram *prog)\n\n"
@@ -152,7 +152,7 @@ static const cb_safe_function safe_nvvmAddModuleToProgram = {
     .function = &cb_function_nvvmAddModuleToProgram,
     .signature.name = "nvvmAddModuleToProgram", .signature.parameters = "prog buffer name size",
     .signature.parameter_count = 4, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvvmAddModuleToProgram,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvvmAddModuleToProgram,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* prog */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* buffer */
@@ -161,7 +161,7 @@ static const cb_safe_function safe_nvvmAddModuleToProgram = {
     },
     .argument_count = 4,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvvmAddModuleToProgram($module, /, prog, buffer, name, *, size=None)\n"
            "--\n\n"
            "nvvmResult nvvmAddModuleToProgram(nvvmProgram prog, const char *buffer, size_t size, const char *name)\n\n"
@@ -183,7 +183,7 @@ static const cb_safe_function safe_nvvmLazyAddModuleToProgram = {
     .function = &cb_function_nvvmLazyAddModuleToProgram,
     .signature.name = "nvvmLazyAddModuleToProgram", .signature.parameters = "prog buffer name size",
     .signature.parameter_count = 4, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvvmLazyAddModuleToProgram,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvvmLazyAddModuleToProgram,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* prog */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* buffer */
@@ -192,7 +192,7 @@ static const cb_safe_function safe_nvvmLazyAddModuleToProgram = {
     },
     .argument_count = 4,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvvmLazyAddModuleToProgram($module, /, prog, buffer, name, *, size=None)\n"
            "--\n\n"
            "nvvmResult nvvmLazyAddModuleToProgram(nvvmProgram prog, const char *buffer, size_t size, const char *name)\n\n"
@@ -214,7 +214,7 @@ static const cb_safe_function safe_nvvmCompileProgram = {
     .function = &cb_function_nvvmCompileProgram,
     .signature.name = "nvvmCompileProgram", .signature.parameters = "prog options",
     .signature.parameter_count = 2, .signature.required = 1, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvvmCompileProgram,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvvmCompileProgram,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* prog */
         {CB_FROM_LENGTH, 2, CB_NONE, CB_NONE, false, NULL}, /* numOptions */
@@ -222,7 +222,7 @@ static const cb_safe_function safe_nvvmCompileProgram = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvvmCompileProgram($module, /, prog, options=None)\n"
            "--\n\n"
            "nvvmResult nvvmCompileProgram(nvvmProgram prog, int numOptions, const char **options)\n\n"
@@ -242,7 +242,7 @@ static const cb_safe_function safe_nvvmVerifyProgram = {
     .function = &cb_function_nvvmVerifyProgram,
     .signature.name = "nvvmVerifyProgram", .signature.parameters = "prog options",
     .signature.parameter_count = 2, .signature.required = 1, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvvmVerifyProgram,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvvmVerifyProgram,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* prog */
         {CB_FROM_LENGTH, 2, CB_NONE, CB_NONE, false, NULL}, /* numOptions */
@@ -250,7 +250,7 @@ static const cb_safe_function safe_nvvmVerifyProgram = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvvmVerifyProgram($module, /, prog, options=None)\n"
            "--\n\n"
            "nvvmResult nvvmVerifyProgram(nvvmProgram prog, int numOptions, const char **options)\n\n"
@@ -270,13 +270,13 @@ static const cb_safe_function safe_nvvmGetCompiledResultSize = {
     .function = &cb_function_nvvmGetCompiledResultSize,
     .signature.name = "nvvmGetCompiledResultSize", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvvmGetCompiledResultSize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvvmGetCompiledResultSize,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* prog */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvvmGetCompiledResultSize($module, /, prog)\n"
            "--\n\n"
            "nvvmResult nvvmGetCompiledResultSize(nvvmProgram prog, size_t *bufferSizeRet)\n\n"
@@ -296,7 +296,7 @@ static const cb_safe_function safe_nvvmGetCompiledResult = {
     .function = &cb_function_nvvmGetCompiledResult,
     .signature.name = "nvvmGetCompiledResult", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvvmGetCompiledResult,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvvmGetCompiledResult,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* prog */
         {CB_FROM_SIZER, 0, CB_NONE, CB_NONE, false, &cb_function_nvvmGetCompiledResultSize}, /* buffer */
@@ -308,7 +308,7 @@ static const cb_safe_function safe_nvvmGetCompiledResult = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvvmGetCompiledResult($module, /, prog)\n"
            "--\n\n"
            "nvvmResult nvvmGetCompiledResult(nvvmProgram prog, char *buffer)\n\n"
@@ -328,13 +328,13 @@ static const cb_safe_function safe_nvvmGetProgramLogSize = {
     .function = &cb_function_nvvmGetProgramLogSize,
     .signature.name = "nvvmGetProgramLogSize", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvvmGetProgramLogSize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvvmGetProgramLogSize,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* prog */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvvmGetProgramLogSize($module, /, prog)\n"
            "--\n\n"
            "nvvmResult nvvmGetProgramLogSize(nvvmProgram prog, size_t *bufferSizeRet)\n\n"
@@ -354,7 +354,7 @@ static const cb_safe_function safe_nvvmGetProgramLog = {
     .function = &cb_function_nvvmGetProgramLog,
     .signature.name = "nvvmGetProgramLog", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvvmGetProgramLog,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvvmGetProgramLog,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* prog */
         {CB_FROM_SIZER, 0, CB_NONE, CB_NONE, false, &cb_function_nvvmGetProgramLogSize}, /* buffer */
@@ -366,7 +366,7 @@ static const cb_safe_function safe_nvvmGetProgramLog = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvvmGetProgramLog($module, /, prog)\n"
            "--\n\n"
            "nvvmResult nvvmGetProgramLog(nvvmProgram prog, char *buffer)\n\n"

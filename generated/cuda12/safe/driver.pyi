@@ -3081,14 +3081,14 @@ def cuLaunchKernel(
     blockDimZ: _t.Int,
     sharedMemBytes: _t.Int,
     hStream: CUstream | _t.Stream | _t.Raw,
-    kernelParams: _t.KernelArguments | _t.KernelParams,
+    kernelParams: _t.CheckedArguments | _t.KernelParams,
     extra: _t.LaunchExtra = None,
 ) -> None: ...
 
 def cuLaunchKernelEx(
     config: CUlaunchConfig | None,
     f: CUfunction | CUkernel | _t.Raw,
-    kernelParams: _t.KernelArguments | _t.KernelParams,
+    kernelParams: _t.CheckedArguments | _t.KernelParams,
     extra: _t.LaunchExtra = None,
 ) -> None: ...
 
@@ -3102,7 +3102,7 @@ def cuLaunchCooperativeKernel(
     blockDimZ: _t.Int,
     sharedMemBytes: _t.Int,
     hStream: CUstream | _t.Stream | _t.Raw,
-    kernelParams: _t.KernelArguments | _t.KernelParams,
+    kernelParams: _t.CheckedArguments | _t.KernelParams,
 ) -> None: ...
 
 @deprecated("cuLaunchCooperativeKernelMultiDevice is deprecated")

@@ -1442,7 +1442,7 @@ def cudaLaunchKernel(
     func: CUfunction | CUkernel | _t.Raw,
     gridDim: dim3 | _t.Int | _t.Items[_t.Int],
     blockDim: dim3 | _t.Int | _t.Items[_t.Int],
-    args: _t.KernelArguments | _t.KernelParams,
+    args: _t.CheckedArguments | _t.KernelParams,
     sharedMem: _t.Int,
     stream: CUstream | _t.Stream | _t.Raw,
 ) -> None: ...
@@ -1450,14 +1450,14 @@ def cudaLaunchKernel(
 def cudaLaunchKernelExC(
     config: cudaLaunchConfig_t | None,
     func: CUfunction | CUkernel | _t.Raw,
-    args: _t.KernelArguments | _t.KernelParams,
+    args: _t.CheckedArguments | _t.KernelParams,
 ) -> None: ...
 
 def cudaLaunchCooperativeKernel(
     func: CUfunction | CUkernel | _t.Raw,
     gridDim: dim3 | _t.Int | _t.Items[_t.Int],
     blockDim: dim3 | _t.Int | _t.Items[_t.Int],
-    args: _t.KernelArguments | _t.KernelParams,
+    args: _t.CheckedArguments | _t.KernelParams,
     sharedMem: _t.Int,
     stream: CUstream | _t.Stream | _t.Raw,
 ) -> None: ...

@@ -23,7 +23,7 @@ static const cb_safe_function safe_nvFatbinGetErrorString = {
     .function = &cb_function_nvFatbinGetErrorString,
     .signature.name = "nvFatbinGetErrorString", .signature.parameters = "result",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvFatbinGetErrorString,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvFatbinGetErrorString,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* result */
     },
@@ -34,7 +34,7 @@ static const cb_safe_function safe_nvFatbinGetErrorString = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvFatbinGetErrorString($module, /, result)\n"
            "--\n\n"
            "const char *nvFatbinGetErrorString(nvFatbinResult result)\n\n"
@@ -54,7 +54,7 @@ static const cb_safe_function safe_nvFatbinCreate = {
     .function = &cb_function_nvFatbinCreate,
     .signature.name = "nvFatbinCreate", .signature.parameters = "options",
     .signature.parameter_count = 1, .signature.required = 0, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvFatbinCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvFatbinCreate,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, 1, false, NULL}, /* options */
         {CB_FROM_LENGTH, 0, CB_NONE, CB_NONE, false, NULL}, /* optionsCount */
@@ -66,7 +66,7 @@ static const cb_safe_function safe_nvFatbinCreate = {
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvFatbinCreate($module, /, options=None)\n"
            "--\n\n"
            "nvFatbinResult nvFatbinCreate(nvFatbinHandle *handle_indirect, const char **options, size_t optionsCount)\n\n"
@@ -86,14 +86,14 @@ static const cb_safe_function safe_nvFatbinDestroy = {
     .function = &cb_function_nvFatbinDestroy,
     .signature.name = "nvFatbinDestroy", .signature.parameters = "handle_indirect",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvFatbinDestroy,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvFatbinDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle_indirect */
     },
     .argument_count = 1,
     .destroyer = &destroyer_nvFatbinDestroy,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvFatbinDestroy($module, /, handle_indirect)\n"
            "--\n\n"
            "nvFatbinResult nvFatbinDestroy(nvFatbinHandle *handle_indirect)\n\n"
@@ -112,7 +112,7 @@ static const cb_safe_function safe_nvFatbinAddPTX = {
     .function = &cb_function_nvFatbinAddPTX,
     .signature.name = "nvFatbinAddPTX", .signature.parameters = "handle code arch identifier optionsCmdLine size",
     .signature.parameter_count = 6, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvFatbinAddPTX,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvFatbinAddPTX,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* code */
@@ -123,7 +123,7 @@ static const cb_safe_function safe_nvFatbinAddPTX = {
     },
     .argument_count = 6,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvFatbinAddPTX($module, /, handle, code, arch, identifier, optionsCmdLine, *, size=None)\n"
            "--\n\n"
            "nvFatbinResult nvFatbinAddPTX(nvFatbinHandle handle, const char *code, size_t size, const char *arch, const char *identifier, const char *optionsCmdLine)\n\n"
@@ -147,7 +147,7 @@ static const cb_safe_function safe_nvFatbinAddCubin = {
     .function = &cb_function_nvFatbinAddCubin,
     .signature.name = "nvFatbinAddCubin", .signature.parameters = "handle code arch identifier size",
     .signature.parameter_count = 5, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvFatbinAddCubin,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvFatbinAddCubin,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* code */
@@ -157,7 +157,7 @@ static const cb_safe_function safe_nvFatbinAddCubin = {
     },
     .argument_count = 5,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvFatbinAddCubin($module, /, handle, code, arch, identifier, *, size=None)\n"
            "--\n\n"
            "nvFatbinResult nvFatbinAddCubin(nvFatbinHandle handle, const void *code, size_t size, const char *arch, const char *identifier)\n\n"
@@ -180,7 +180,7 @@ static const cb_safe_function safe_nvFatbinAddLTOIR = {
     .function = &cb_function_nvFatbinAddLTOIR,
     .signature.name = "nvFatbinAddLTOIR", .signature.parameters = "handle code arch identifier optionsCmdLine size",
     .signature.parameter_count = 6, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvFatbinAddLTOIR,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvFatbinAddLTOIR,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* code */
@@ -191,7 +191,7 @@ static const cb_safe_function safe_nvFatbinAddLTOIR = {
     },
     .argument_count = 6,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvFatbinAddLTOIR($module, /, handle, code, arch, identifier, optionsCmdLine, *, size=None)\n"
            "--\n\n"
            "nvFatbinResult nvFatbinAddLTOIR(nvFatbinHandle handle, const void *code, size_t size, const char *arch, const char *identifier, const char *optionsCmdLine)\n\n"
@@ -215,7 +215,7 @@ static const cb_safe_function safe_nvFatbinAddIndex = {
     .function = &cb_function_nvFatbinAddIndex,
     .signature.name = "nvFatbinAddIndex", .signature.parameters = "handle code identifier size",
     .signature.parameter_count = 4, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvFatbinAddIndex,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvFatbinAddIndex,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* code */
@@ -224,7 +224,7 @@ static const cb_safe_function safe_nvFatbinAddIndex = {
     },
     .argument_count = 4,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvFatbinAddIndex($module, /, handle, code, identifier, *, size=None)\n"
            "--\n\n"
            "nvFatbinResult nvFatbinAddIndex(nvFatbinHandle handle, const void *code, size_t size, const char *identifier)\n\n"
@@ -246,7 +246,7 @@ static const cb_safe_function safe_nvFatbinAddReloc = {
     .function = &cb_function_nvFatbinAddReloc,
     .signature.name = "nvFatbinAddReloc", .signature.parameters = "handle code size",
     .signature.parameter_count = 3, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvFatbinAddReloc,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvFatbinAddReloc,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* code */
@@ -254,7 +254,7 @@ static const cb_safe_function safe_nvFatbinAddReloc = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvFatbinAddReloc($module, /, handle, code, *, size=None)\n"
            "--\n\n"
            "nvFatbinResult nvFatbinAddReloc(nvFatbinHandle handle, const void *code, size_t size)\n\n"
@@ -275,7 +275,7 @@ static const cb_safe_function safe_nvFatbinAddTileIR = {
     .function = &cb_function_nvFatbinAddTileIR,
     .signature.name = "nvFatbinAddTileIR", .signature.parameters = "handle code identifier optionsCmdLine size",
     .signature.parameter_count = 5, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvFatbinAddTileIR,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvFatbinAddTileIR,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* code */
@@ -285,7 +285,7 @@ static const cb_safe_function safe_nvFatbinAddTileIR = {
     },
     .argument_count = 5,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvFatbinAddTileIR($module, /, handle, code, identifier, optionsCmdLine, *, size=None)\n"
            "--\n\n"
            "nvFatbinResult nvFatbinAddTileIR(nvFatbinHandle handle, const void *code, size_t size, const char *identifier, const char *optionsCmdLine)\n\n"
@@ -308,13 +308,13 @@ static const cb_safe_function safe_nvFatbinSize = {
     .function = &cb_function_nvFatbinSize,
     .signature.name = "nvFatbinSize", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvFatbinSize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvFatbinSize,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvFatbinSize($module, /, handle)\n"
            "--\n\n"
            "nvFatbinResult nvFatbinSize(nvFatbinHandle handle, size_t *size)\n\n"
@@ -334,7 +334,7 @@ static const cb_safe_function safe_nvFatbinGet = {
     .function = &cb_function_nvFatbinGet,
     .signature.name = "nvFatbinGet", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvFatbinGet,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvFatbinGet,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
         {CB_FROM_SIZER, 0, CB_NONE, CB_NONE, false, &cb_function_nvFatbinSize}, /* buffer */
@@ -346,7 +346,7 @@ static const cb_safe_function safe_nvFatbinGet = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvFatbinGet($module, /, handle)\n"
            "--\n\n"
            "nvFatbinResult nvFatbinGet(nvFatbinHandle handle, void *buffer)\n\n"
@@ -366,9 +366,9 @@ static const cb_safe_function safe_nvFatbinVersion = {
     .function = &cb_function_nvFatbinVersion,
     .signature.name = "nvFatbinVersion", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvFatbinVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvFatbinVersion,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvFatbinVersion($module, /)\n"
            "--\n\n"
            "nvFatbinResult nvFatbinVersion(unsigned int *major, unsigned int *minor)\n\n"

@@ -11,6 +11,8 @@ static cb_type *const types[] = {
 static const cb_constant constants[] = {
     {0},
 };
+static const char constant_names[] =
+    "";
 
 static const cb_function *const functions[] = {
     &cb_function_nvJitLinkCreate,
@@ -52,5 +54,6 @@ cb_library cb_library_nvjitlink = {
     .aliases = aliases,
     .types = types,
     .constants = constants,
+    .constant_names = constant_names,
     .functions = functions,
 };

@@ -44,9 +44,9 @@ static const cb_safe_function safe_nvmlInit = {
     .function = &cb_function_nvmlInit,
     .signature.name = "nvmlInit", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlInit,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlInit,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlInit($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlInit(void)\n\n"
@@ -64,9 +64,9 @@ static const cb_safe_function safe_nvmlInit_v2 = {
     .function = &cb_function_nvmlInit_v2,
     .signature.name = "nvmlInit_v2", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlInit_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlInit_v2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlInit_v2($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlInit_v2(void)\n\n"
@@ -84,13 +84,13 @@ static const cb_safe_function safe_nvmlInitWithFlags = {
     .function = &cb_function_nvmlInitWithFlags,
     .signature.name = "nvmlInitWithFlags", .signature.parameters = "flags",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlInitWithFlags,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlInitWithFlags,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* flags */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlInitWithFlags($module, /, flags)\n"
            "--\n\n"
            "nvmlReturn_t nvmlInitWithFlags(unsigned int flags)\n\n"
@@ -109,9 +109,9 @@ static const cb_safe_function safe_nvmlShutdown = {
     .function = &cb_function_nvmlShutdown,
     .signature.name = "nvmlShutdown", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlShutdown,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlShutdown,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlShutdown($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlShutdown(void)\n\n"
@@ -129,7 +129,7 @@ static const cb_safe_function safe_nvmlErrorString = {
     .function = &cb_function_nvmlErrorString,
     .signature.name = "nvmlErrorString", .signature.parameters = "result",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlErrorString,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlErrorString,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* result */
     },
@@ -140,7 +140,7 @@ static const cb_safe_function safe_nvmlErrorString = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlErrorString($module, /, result)\n"
            "--\n\n"
            "const char *nvmlErrorString(nvmlReturn_t result)\n\n"
@@ -160,14 +160,14 @@ static const cb_safe_function safe_nvmlSystemGetDriverVersion = {
     .function = &cb_function_nvmlSystemGetDriverVersion,
     .signature.name = "nvmlSystemGetDriverVersion", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemGetDriverVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemGetDriverVersion,
     .trims_result = true,
     .results = (const cb_safe_result[]){
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemGetDriverVersion($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemGetDriverVersion(char *version, unsigned int length)\n\n"
@@ -186,14 +186,14 @@ static const cb_safe_function safe_nvmlSystemGetNVMLVersion = {
     .function = &cb_function_nvmlSystemGetNVMLVersion,
     .signature.name = "nvmlSystemGetNVMLVersion", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemGetNVMLVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemGetNVMLVersion,
     .trims_result = true,
     .results = (const cb_safe_result[]){
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemGetNVMLVersion($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemGetNVMLVersion(char *version, unsigned int length)\n\n"
@@ -212,9 +212,9 @@ static const cb_safe_function safe_nvmlSystemGetCudaDriverVersion = {
     .function = &cb_function_nvmlSystemGetCudaDriverVersion,
     .signature.name = "nvmlSystemGetCudaDriverVersion", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemGetCudaDriverVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemGetCudaDriverVersion,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemGetCudaDriverVersion($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemGetCudaDriverVersion(int *cudaDriverVersion)\n\n"
@@ -233,9 +233,9 @@ static const cb_safe_function safe_nvmlSystemGetCudaDriverVersion_v2 = {
     .function = &cb_function_nvmlSystemGetCudaDriverVersion_v2,
     .signature.name = "nvmlSystemGetCudaDriverVersion_v2", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemGetCudaDriverVersion_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemGetCudaDriverVersion_v2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemGetCudaDriverVersion_v2($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemGetCudaDriverVersion_v2(int *cudaDriverVersion)\n\n"
@@ -254,7 +254,7 @@ static const cb_safe_function safe_nvmlSystemGetProcessName = {
     .function = &cb_function_nvmlSystemGetProcessName,
     .signature.name = "nvmlSystemGetProcessName", .signature.parameters = "pid",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemGetProcessName,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemGetProcessName,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* pid */
     },
@@ -265,7 +265,7 @@ static const cb_safe_function safe_nvmlSystemGetProcessName = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemGetProcessName($module, /, pid)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemGetProcessName(unsigned int pid, char *name, unsigned int length)\n\n"
@@ -285,9 +285,9 @@ static const cb_safe_function safe_nvmlSystemGetHicVersion = {
     .function = &cb_function_nvmlSystemGetHicVersion,
     .signature.name = "nvmlSystemGetHicVersion", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemGetHicVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemGetHicVersion,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemGetHicVersion($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemGetHicVersion(unsigned int *hwbcCount, nvmlHwbcEntry_t *hwbcEntries)\n\n"
@@ -306,13 +306,13 @@ static const cb_safe_function safe_nvmlSystemGetTopologyGpuSet = {
     .function = &cb_function_nvmlSystemGetTopologyGpuSet,
     .signature.name = "nvmlSystemGetTopologyGpuSet", .signature.parameters = "cpuNumber",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemGetTopologyGpuSet,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemGetTopologyGpuSet,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* cpuNumber */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemGetTopologyGpuSet($module, /, cpuNumber)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemGetTopologyGpuSet(unsigned int cpuNumber, unsigned int *count, nvmlDevice_t *deviceArray)\n\n"
@@ -332,14 +332,14 @@ static const cb_safe_function safe_nvmlSystemGetDriverBranch = {
     .function = &cb_function_nvmlSystemGetDriverBranch,
     .signature.name = "nvmlSystemGetDriverBranch", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemGetDriverBranch,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemGetDriverBranch,
     .trims_result = true,
     .results = (const cb_safe_result[]){
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemGetDriverBranch($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemGetDriverBranch(nvmlSystemDriverBranchInfo_t *branchInfo, unsigned int length)\n\n"
@@ -358,13 +358,13 @@ static const cb_safe_function safe_nvmlSystemGetCPER_v1 = {
     .function = &cb_function_nvmlSystemGetCPER_v1,
     .signature.name = "nvmlSystemGetCPER_v1", .signature.parameters = "cursor",
     .signature.parameter_count = 1, .signature.required = 0, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemGetCPER_v1,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemGetCPER_v1,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, true, NULL}, /* cursor */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemGetCPER_v1($module, /, cursor=None)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemGetCPER_v1(nvmlGetCPER_v1_t *cper)\n\n"
@@ -384,9 +384,9 @@ static const cb_safe_function safe_nvmlUnitGetCount = {
     .function = &cb_function_nvmlUnitGetCount,
     .signature.name = "nvmlUnitGetCount", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlUnitGetCount,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlUnitGetCount,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlUnitGetCount($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlUnitGetCount(unsigned int *unitCount)\n\n"
@@ -405,13 +405,13 @@ static const cb_safe_function safe_nvmlUnitGetHandleByIndex = {
     .function = &cb_function_nvmlUnitGetHandleByIndex,
     .signature.name = "nvmlUnitGetHandleByIndex", .signature.parameters = "index",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlUnitGetHandleByIndex,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlUnitGetHandleByIndex,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* index */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlUnitGetHandleByIndex($module, /, index)\n"
            "--\n\n"
            "nvmlReturn_t nvmlUnitGetHandleByIndex(unsigned int index, nvmlUnit_t *unit)\n\n"
@@ -431,13 +431,13 @@ static const cb_safe_function safe_nvmlUnitGetUnitInfo = {
     .function = &cb_function_nvmlUnitGetUnitInfo,
     .signature.name = "nvmlUnitGetUnitInfo", .signature.parameters = "unit",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlUnitGetUnitInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlUnitGetUnitInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* unit */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlUnitGetUnitInfo($module, /, unit)\n"
            "--\n\n"
            "nvmlReturn_t nvmlUnitGetUnitInfo(nvmlUnit_t unit, nvmlUnitInfo_t *info)\n\n"
@@ -457,13 +457,13 @@ static const cb_safe_function safe_nvmlUnitGetLedState = {
     .function = &cb_function_nvmlUnitGetLedState,
     .signature.name = "nvmlUnitGetLedState", .signature.parameters = "unit",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlUnitGetLedState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlUnitGetLedState,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* unit */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlUnitGetLedState($module, /, unit)\n"
            "--\n\n"
            "nvmlReturn_t nvmlUnitGetLedState(nvmlUnit_t unit, nvmlLedState_t *state)\n\n"
@@ -483,13 +483,13 @@ static const cb_safe_function safe_nvmlUnitGetPsuInfo = {
     .function = &cb_function_nvmlUnitGetPsuInfo,
     .signature.name = "nvmlUnitGetPsuInfo", .signature.parameters = "unit",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlUnitGetPsuInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlUnitGetPsuInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* unit */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlUnitGetPsuInfo($module, /, unit)\n"
            "--\n\n"
            "nvmlReturn_t nvmlUnitGetPsuInfo(nvmlUnit_t unit, nvmlPSUInfo_t *psu)\n\n"
@@ -509,14 +509,14 @@ static const cb_safe_function safe_nvmlUnitGetTemperature = {
     .function = &cb_function_nvmlUnitGetTemperature,
     .signature.name = "nvmlUnitGetTemperature", .signature.parameters = "unit type",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlUnitGetTemperature,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlUnitGetTemperature,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* unit */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* type */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlUnitGetTemperature($module, /, unit, type)\n"
            "--\n\n"
            "nvmlReturn_t nvmlUnitGetTemperature(nvmlUnit_t unit, unsigned int type, unsigned int *temp)\n\n"
@@ -537,13 +537,13 @@ static const cb_safe_function safe_nvmlUnitGetFanSpeedInfo = {
     .function = &cb_function_nvmlUnitGetFanSpeedInfo,
     .signature.name = "nvmlUnitGetFanSpeedInfo", .signature.parameters = "unit",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlUnitGetFanSpeedInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlUnitGetFanSpeedInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* unit */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlUnitGetFanSpeedInfo($module, /, unit)\n"
            "--\n\n"
            "nvmlReturn_t nvmlUnitGetFanSpeedInfo(nvmlUnit_t unit, nvmlUnitFanSpeeds_t *fanSpeeds)\n\n"
@@ -563,13 +563,13 @@ static const cb_safe_function safe_nvmlUnitGetDevices = {
     .function = &cb_function_nvmlUnitGetDevices,
     .signature.name = "nvmlUnitGetDevices", .signature.parameters = "unit",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlUnitGetDevices,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlUnitGetDevices,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* unit */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlUnitGetDevices($module, /, unit)\n"
            "--\n\n"
            "nvmlReturn_t nvmlUnitGetDevices(nvmlUnit_t unit, unsigned int *deviceCount, nvmlDevice_t *devices)\n\n"
@@ -589,9 +589,9 @@ static const cb_safe_function safe_nvmlDeviceGetCount = {
     .function = &cb_function_nvmlDeviceGetCount,
     .signature.name = "nvmlDeviceGetCount", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetCount,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetCount,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetCount($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetCount(unsigned int *deviceCount)\n\n"
@@ -610,9 +610,9 @@ static const cb_safe_function safe_nvmlDeviceGetCount_v2 = {
     .function = &cb_function_nvmlDeviceGetCount_v2,
     .signature.name = "nvmlDeviceGetCount_v2", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetCount_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetCount_v2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetCount_v2($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetCount_v2(unsigned int *deviceCount)\n\n"
@@ -631,13 +631,13 @@ static const cb_safe_function safe_nvmlDeviceGetAttributes = {
     .function = &cb_function_nvmlDeviceGetAttributes,
     .signature.name = "nvmlDeviceGetAttributes", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetAttributes,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetAttributes,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetAttributes($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetAttributes(nvmlDevice_t device, nvmlDeviceAttributes_t *attributes)\n\n"
@@ -657,13 +657,13 @@ static const cb_safe_function safe_nvmlDeviceGetAttributes_v2 = {
     .function = &cb_function_nvmlDeviceGetAttributes_v2,
     .signature.name = "nvmlDeviceGetAttributes_v2", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetAttributes_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetAttributes_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetAttributes_v2($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetAttributes_v2(nvmlDevice_t device, nvmlDeviceAttributes_t *attributes)\n\n"
@@ -683,13 +683,13 @@ static const cb_safe_function safe_nvmlDeviceGetHandleByIndex = {
     .function = &cb_function_nvmlDeviceGetHandleByIndex,
     .signature.name = "nvmlDeviceGetHandleByIndex", .signature.parameters = "index",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetHandleByIndex,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetHandleByIndex,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* index */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetHandleByIndex($module, /, index)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetHandleByIndex(unsigned int index, nvmlDevice_t *device)\n\n"
@@ -709,13 +709,13 @@ static const cb_safe_function safe_nvmlDeviceGetHandleByIndex_v2 = {
     .function = &cb_function_nvmlDeviceGetHandleByIndex_v2,
     .signature.name = "nvmlDeviceGetHandleByIndex_v2", .signature.parameters = "index",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetHandleByIndex_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetHandleByIndex_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* index */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetHandleByIndex_v2($module, /, index)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned int index, nvmlDevice_t *device)\n\n"
@@ -735,13 +735,13 @@ static const cb_safe_function safe_nvmlDeviceGetHandleBySerial = {
     .function = &cb_function_nvmlDeviceGetHandleBySerial,
     .signature.name = "nvmlDeviceGetHandleBySerial", .signature.parameters = "serial",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetHandleBySerial,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetHandleBySerial,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* serial */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetHandleBySerial($module, /, serial)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetHandleBySerial(const char *serial, nvmlDevice_t *device)\n\n"
@@ -761,13 +761,13 @@ static const cb_safe_function safe_nvmlDeviceGetHandleByUUID = {
     .function = &cb_function_nvmlDeviceGetHandleByUUID,
     .signature.name = "nvmlDeviceGetHandleByUUID", .signature.parameters = "uuid",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetHandleByUUID,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetHandleByUUID,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* uuid */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetHandleByUUID($module, /, uuid)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device)\n\n"
@@ -787,14 +787,14 @@ static const cb_safe_function safe_nvmlDeviceGetHandleByUUIDV = {
     .function = &cb_function_nvmlDeviceGetHandleByUUIDV,
     .signature.name = "nvmlDeviceGetHandleByUUIDV", .signature.parameters = "type value",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetHandleByUUIDV,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetHandleByUUIDV,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* type */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* value */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetHandleByUUIDV($module, /, type, value)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetHandleByUUIDV(const nvmlUUID_t *uuid, nvmlDevice_t *device)\n\n"
@@ -815,13 +815,13 @@ static const cb_safe_function safe_nvmlDeviceGetHandleByPciBusId = {
     .function = &cb_function_nvmlDeviceGetHandleByPciBusId,
     .signature.name = "nvmlDeviceGetHandleByPciBusId", .signature.parameters = "pciBusId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetHandleByPciBusId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetHandleByPciBusId,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* pciBusId */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetHandleByPciBusId($module, /, pciBusId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetHandleByPciBusId(const char *pciBusId, nvmlDevice_t *device)\n\n"
@@ -841,13 +841,13 @@ static const cb_safe_function safe_nvmlDeviceGetHandleByPciBusId_v2 = {
     .function = &cb_function_nvmlDeviceGetHandleByPciBusId_v2,
     .signature.name = "nvmlDeviceGetHandleByPciBusId_v2", .signature.parameters = "pciBusId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetHandleByPciBusId_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetHandleByPciBusId_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* pciBusId */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetHandleByPciBusId_v2($module, /, pciBusId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetHandleByPciBusId_v2(const char *pciBusId, nvmlDevice_t *device)\n\n"
@@ -867,7 +867,7 @@ static const cb_safe_function safe_nvmlDeviceGetName = {
     .function = &cb_function_nvmlDeviceGetName,
     .signature.name = "nvmlDeviceGetName", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetName,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetName,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
@@ -878,7 +878,7 @@ static const cb_safe_function safe_nvmlDeviceGetName = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetName($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char *name, unsigned int length)\n\n"
@@ -898,13 +898,13 @@ static const cb_safe_function safe_nvmlDeviceGetBrand = {
     .function = &cb_function_nvmlDeviceGetBrand,
     .signature.name = "nvmlDeviceGetBrand", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetBrand,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetBrand,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetBrand($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetBrand(nvmlDevice_t device, nvmlBrandType_t *type)\n\n"
@@ -924,13 +924,13 @@ static const cb_safe_function safe_nvmlDeviceGetIndex = {
     .function = &cb_function_nvmlDeviceGetIndex,
     .signature.name = "nvmlDeviceGetIndex", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetIndex,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetIndex,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetIndex($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetIndex(nvmlDevice_t device, unsigned int *index)\n\n"
@@ -950,7 +950,7 @@ static const cb_safe_function safe_nvmlDeviceGetSerial = {
     .function = &cb_function_nvmlDeviceGetSerial,
     .signature.name = "nvmlDeviceGetSerial", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetSerial,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetSerial,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
@@ -961,7 +961,7 @@ static const cb_safe_function safe_nvmlDeviceGetSerial = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetSerial($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetSerial(nvmlDevice_t device, char *serial, unsigned int length)\n\n"
@@ -981,13 +981,13 @@ static const cb_safe_function safe_nvmlDeviceGetModuleId = {
     .function = &cb_function_nvmlDeviceGetModuleId,
     .signature.name = "nvmlDeviceGetModuleId", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetModuleId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetModuleId,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetModuleId($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetModuleId(nvmlDevice_t device, unsigned int *moduleId)\n\n"
@@ -1007,13 +1007,13 @@ static const cb_safe_function safe_nvmlDeviceGetC2cModeInfoV = {
     .function = &cb_function_nvmlDeviceGetC2cModeInfoV,
     .signature.name = "nvmlDeviceGetC2cModeInfoV", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetC2cModeInfoV,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetC2cModeInfoV,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetC2cModeInfoV($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetC2cModeInfoV(nvmlDevice_t device, nvmlC2cModeInfo_v1_t *c2cModeInfo)\n\n"
@@ -1033,7 +1033,7 @@ static const cb_safe_function safe_nvmlDeviceGetMemoryAffinity = {
     .function = &cb_function_nvmlDeviceGetMemoryAffinity,
     .signature.name = "nvmlDeviceGetMemoryAffinity", .signature.parameters = "device nodeSetSize scope",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMemoryAffinity,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMemoryAffinity,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* nodeSetSize */
@@ -1041,7 +1041,7 @@ static const cb_safe_function safe_nvmlDeviceGetMemoryAffinity = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMemoryAffinity($module, /, device, nodeSetSize, scope)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMemoryAffinity(nvmlDevice_t device, unsigned int nodeSetSize, unsigned long *nodeSet, nvmlAffinityScope_t scope)\n\n"
@@ -1063,7 +1063,7 @@ static const cb_safe_function safe_nvmlDeviceGetCpuAffinityWithinScope = {
     .function = &cb_function_nvmlDeviceGetCpuAffinityWithinScope,
     .signature.name = "nvmlDeviceGetCpuAffinityWithinScope", .signature.parameters = "device cpuSetSize scope",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetCpuAffinityWithinScope,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetCpuAffinityWithinScope,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* cpuSetSize */
@@ -1071,7 +1071,7 @@ static const cb_safe_function safe_nvmlDeviceGetCpuAffinityWithinScope = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetCpuAffinityWithinScope($module, /, device, cpuSetSize, scope)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetCpuAffinityWithinScope(nvmlDevice_t device, unsigned int cpuSetSize, unsigned long *cpuSet, nvmlAffinityScope_t scope)\n\n"
@@ -1093,14 +1093,14 @@ static const cb_safe_function safe_nvmlDeviceGetCpuAffinity = {
     .function = &cb_function_nvmlDeviceGetCpuAffinity,
     .signature.name = "nvmlDeviceGetCpuAffinity", .signature.parameters = "device cpuSetSize",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetCpuAffinity,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetCpuAffinity,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* cpuSetSize */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetCpuAffinity($module, /, device, cpuSetSize)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetCpuAffinity(nvmlDevice_t device, unsigned int cpuSetSize, unsigned long *cpuSet)\n\n"
@@ -1121,13 +1121,13 @@ static const cb_safe_function safe_nvmlDeviceSetCpuAffinity = {
     .function = &cb_function_nvmlDeviceSetCpuAffinity,
     .signature.name = "nvmlDeviceSetCpuAffinity", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetCpuAffinity,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetCpuAffinity,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetCpuAffinity($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetCpuAffinity(nvmlDevice_t device)\n\n"
@@ -1146,13 +1146,13 @@ static const cb_safe_function safe_nvmlDeviceClearCpuAffinity = {
     .function = &cb_function_nvmlDeviceClearCpuAffinity,
     .signature.name = "nvmlDeviceClearCpuAffinity", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceClearCpuAffinity,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceClearCpuAffinity,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceClearCpuAffinity($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceClearCpuAffinity(nvmlDevice_t device)\n\n"
@@ -1171,13 +1171,13 @@ static const cb_safe_function safe_nvmlDeviceGetNumaNodeId = {
     .function = &cb_function_nvmlDeviceGetNumaNodeId,
     .signature.name = "nvmlDeviceGetNumaNodeId", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNumaNodeId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNumaNodeId,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNumaNodeId($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNumaNodeId(nvmlDevice_t device, unsigned int *node)\n\n"
@@ -1197,13 +1197,13 @@ static const cb_safe_function safe_nvmlDeviceGetAddressingMode = {
     .function = &cb_function_nvmlDeviceGetAddressingMode,
     .signature.name = "nvmlDeviceGetAddressingMode", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetAddressingMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetAddressingMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetAddressingMode($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetAddressingMode(nvmlDevice_t device, nvmlDeviceAddressingMode_t *mode)\n\n"
@@ -1223,13 +1223,13 @@ static const cb_safe_function safe_nvmlDeviceGetRepairStatus = {
     .function = &cb_function_nvmlDeviceGetRepairStatus,
     .signature.name = "nvmlDeviceGetRepairStatus", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetRepairStatus,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetRepairStatus,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetRepairStatus($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetRepairStatus(nvmlDevice_t device, nvmlRepairStatus_t *repairStatus)\n\n"
@@ -1249,13 +1249,13 @@ static const cb_safe_function safe_nvmlDeviceGetUnrepairableMemoryFlag_v1 = {
     .function = &cb_function_nvmlDeviceGetUnrepairableMemoryFlag_v1,
     .signature.name = "nvmlDeviceGetUnrepairableMemoryFlag_v1", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetUnrepairableMemoryFlag_v1,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetUnrepairableMemoryFlag_v1,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetUnrepairableMemoryFlag_v1($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetUnrepairableMemoryFlag_v1(nvmlDevice_t device, nvmlUnrepairableMemoryStatus_v1_t *unrepairableMemoryStatus)\n\n"
@@ -1275,14 +1275,14 @@ static const cb_safe_function safe_nvmlDeviceGetTopologyCommonAncestor = {
     .function = &cb_function_nvmlDeviceGetTopologyCommonAncestor,
     .signature.name = "nvmlDeviceGetTopologyCommonAncestor", .signature.parameters = "device1 device2",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetTopologyCommonAncestor,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetTopologyCommonAncestor,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device1 */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* device2 */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetTopologyCommonAncestor($module, /, device1, device2)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetTopologyCommonAncestor(nvmlDevice_t device1, nvmlDevice_t device2, nvmlGpuTopologyLevel_t *pathInfo)\n\n"
@@ -1303,14 +1303,14 @@ static const cb_safe_function safe_nvmlDeviceGetTopologyNearestGpus = {
     .function = &cb_function_nvmlDeviceGetTopologyNearestGpus,
     .signature.name = "nvmlDeviceGetTopologyNearestGpus", .signature.parameters = "device level",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetTopologyNearestGpus,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetTopologyNearestGpus,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* level */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetTopologyNearestGpus($module, /, device, level)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetTopologyNearestGpus(nvmlDevice_t device, nvmlGpuTopologyLevel_t level, unsigned int *count, nvmlDevice_t *deviceArray)\n\n"
@@ -1331,7 +1331,7 @@ static const cb_safe_function safe_nvmlDeviceGetP2PStatus = {
     .function = &cb_function_nvmlDeviceGetP2PStatus,
     .signature.name = "nvmlDeviceGetP2PStatus", .signature.parameters = "device1 device2 p2pIndex",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetP2PStatus,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetP2PStatus,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device1 */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* device2 */
@@ -1339,7 +1339,7 @@ static const cb_safe_function safe_nvmlDeviceGetP2PStatus = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetP2PStatus($module, /, device1, device2, p2pIndex)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetP2PStatus(nvmlDevice_t device1, nvmlDevice_t device2, nvmlGpuP2PCapsIndex_t p2pIndex, nvmlGpuP2PStatus_t *p2pStatus)\n\n"
@@ -1361,7 +1361,7 @@ static const cb_safe_function safe_nvmlDeviceGetUUID = {
     .function = &cb_function_nvmlDeviceGetUUID,
     .signature.name = "nvmlDeviceGetUUID", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetUUID,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetUUID,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
@@ -1372,7 +1372,7 @@ static const cb_safe_function safe_nvmlDeviceGetUUID = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetUUID($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned int length)\n\n"
@@ -1392,13 +1392,13 @@ static const cb_safe_function safe_nvmlDeviceGetMinorNumber = {
     .function = &cb_function_nvmlDeviceGetMinorNumber,
     .signature.name = "nvmlDeviceGetMinorNumber", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMinorNumber,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMinorNumber,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMinorNumber($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMinorNumber(nvmlDevice_t device, unsigned int *minorNumber)\n\n"
@@ -1418,7 +1418,7 @@ static const cb_safe_function safe_nvmlDeviceGetBoardPartNumber = {
     .function = &cb_function_nvmlDeviceGetBoardPartNumber,
     .signature.name = "nvmlDeviceGetBoardPartNumber", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetBoardPartNumber,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetBoardPartNumber,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
@@ -1429,7 +1429,7 @@ static const cb_safe_function safe_nvmlDeviceGetBoardPartNumber = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetBoardPartNumber($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetBoardPartNumber(nvmlDevice_t device, char *partNumber, unsigned int length)\n\n"
@@ -1449,7 +1449,7 @@ static const cb_safe_function safe_nvmlDeviceGetInforomVersion = {
     .function = &cb_function_nvmlDeviceGetInforomVersion,
     .signature.name = "nvmlDeviceGetInforomVersion", .signature.parameters = "device object",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetInforomVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetInforomVersion,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* object */
@@ -1461,7 +1461,7 @@ static const cb_safe_function safe_nvmlDeviceGetInforomVersion = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetInforomVersion($module, /, device, object)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetInforomVersion(nvmlDevice_t device, nvmlInforomObject_t object, char *version, unsigned int length)\n\n"
@@ -1482,7 +1482,7 @@ static const cb_safe_function safe_nvmlDeviceGetInforomImageVersion = {
     .function = &cb_function_nvmlDeviceGetInforomImageVersion,
     .signature.name = "nvmlDeviceGetInforomImageVersion", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetInforomImageVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetInforomImageVersion,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
@@ -1493,7 +1493,7 @@ static const cb_safe_function safe_nvmlDeviceGetInforomImageVersion = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetInforomImageVersion($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetInforomImageVersion(nvmlDevice_t device, char *version, unsigned int length)\n\n"
@@ -1513,13 +1513,13 @@ static const cb_safe_function safe_nvmlDeviceGetInforomConfigurationChecksum = {
     .function = &cb_function_nvmlDeviceGetInforomConfigurationChecksum,
     .signature.name = "nvmlDeviceGetInforomConfigurationChecksum", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetInforomConfigurationChecksum,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetInforomConfigurationChecksum,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetInforomConfigurationChecksum($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetInforomConfigurationChecksum(nvmlDevice_t device, unsigned int *checksum)\n\n"
@@ -1539,13 +1539,13 @@ static const cb_safe_function safe_nvmlDeviceValidateInforom = {
     .function = &cb_function_nvmlDeviceValidateInforom,
     .signature.name = "nvmlDeviceValidateInforom", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceValidateInforom,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceValidateInforom,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceValidateInforom($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceValidateInforom(nvmlDevice_t device)\n\n"
@@ -1564,13 +1564,13 @@ static const cb_safe_function safe_nvmlDeviceGetLastBBXFlushTime = {
     .function = &cb_function_nvmlDeviceGetLastBBXFlushTime,
     .signature.name = "nvmlDeviceGetLastBBXFlushTime", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetLastBBXFlushTime,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetLastBBXFlushTime,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetLastBBXFlushTime($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetLastBBXFlushTime(nvmlDevice_t device, unsigned long long *timestamp, unsigned long *durationUs)\n\n"
@@ -1591,13 +1591,13 @@ static const cb_safe_function safe_nvmlDeviceGetBBXTimeData_v1 = {
     .function = &cb_function_nvmlDeviceGetBBXTimeData_v1,
     .signature.name = "nvmlDeviceGetBBXTimeData_v1", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetBBXTimeData_v1,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetBBXTimeData_v1,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetBBXTimeData_v1($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetBBXTimeData_v1(nvmlDevice_t device, nvmlBBXTimeData_v1_t *timeData)\n\n"
@@ -1617,13 +1617,13 @@ static const cb_safe_function safe_nvmlDeviceGetGpuUptime_v1 = {
     .function = &cb_function_nvmlDeviceGetGpuUptime_v1,
     .signature.name = "nvmlDeviceGetGpuUptime_v1", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGpuUptime_v1,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGpuUptime_v1,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGpuUptime_v1($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGpuUptime_v1(nvmlDevice_t device, nvmlGpuUptime_v1_t *uptime)\n\n"
@@ -1643,13 +1643,13 @@ static const cb_safe_function safe_nvmlDeviceGetDisplayMode = {
     .function = &cb_function_nvmlDeviceGetDisplayMode,
     .signature.name = "nvmlDeviceGetDisplayMode", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetDisplayMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetDisplayMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetDisplayMode($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetDisplayMode(nvmlDevice_t device, nvmlEnableState_t *display)\n\n"
@@ -1669,13 +1669,13 @@ static const cb_safe_function safe_nvmlDeviceGetDisplayActive = {
     .function = &cb_function_nvmlDeviceGetDisplayActive,
     .signature.name = "nvmlDeviceGetDisplayActive", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetDisplayActive,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetDisplayActive,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetDisplayActive($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetDisplayActive(nvmlDevice_t device, nvmlEnableState_t *isActive)\n\n"
@@ -1695,13 +1695,13 @@ static const cb_safe_function safe_nvmlDeviceGetPersistenceMode = {
     .function = &cb_function_nvmlDeviceGetPersistenceMode,
     .signature.name = "nvmlDeviceGetPersistenceMode", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPersistenceMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPersistenceMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPersistenceMode($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPersistenceMode(nvmlDevice_t device, nvmlEnableState_t *mode)\n\n"
@@ -1721,13 +1721,13 @@ static const cb_safe_function safe_nvmlDeviceGetPciInfoExt = {
     .function = &cb_function_nvmlDeviceGetPciInfoExt,
     .signature.name = "nvmlDeviceGetPciInfoExt", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPciInfoExt,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPciInfoExt,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPciInfoExt($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPciInfoExt(nvmlDevice_t device, nvmlPciInfoExt_t *pci)\n\n"
@@ -1747,13 +1747,13 @@ static const cb_safe_function safe_nvmlDeviceGetPciInfo = {
     .function = &cb_function_nvmlDeviceGetPciInfo,
     .signature.name = "nvmlDeviceGetPciInfo", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPciInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPciInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPciInfo($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPciInfo(nvmlDevice_t device, nvmlPciInfo_t *pci)\n\n"
@@ -1773,13 +1773,13 @@ static const cb_safe_function safe_nvmlDeviceGetPciInfo_v3 = {
     .function = &cb_function_nvmlDeviceGetPciInfo_v3,
     .signature.name = "nvmlDeviceGetPciInfo_v3", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPciInfo_v3,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPciInfo_v3,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPciInfo_v3($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t *pci)\n\n"
@@ -1799,13 +1799,13 @@ static const cb_safe_function safe_nvmlDeviceGetMaxPcieLinkGeneration = {
     .function = &cb_function_nvmlDeviceGetMaxPcieLinkGeneration,
     .signature.name = "nvmlDeviceGetMaxPcieLinkGeneration", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMaxPcieLinkGeneration,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMaxPcieLinkGeneration,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMaxPcieLinkGeneration($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMaxPcieLinkGeneration(nvmlDevice_t device, unsigned int *maxLinkGen)\n\n"
@@ -1825,13 +1825,13 @@ static const cb_safe_function safe_nvmlDeviceGetGpuMaxPcieLinkGeneration = {
     .function = &cb_function_nvmlDeviceGetGpuMaxPcieLinkGeneration,
     .signature.name = "nvmlDeviceGetGpuMaxPcieLinkGeneration", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGpuMaxPcieLinkGeneration,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGpuMaxPcieLinkGeneration,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGpuMaxPcieLinkGeneration($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGpuMaxPcieLinkGeneration(nvmlDevice_t device, unsigned int *maxLinkGenDevice)\n\n"
@@ -1851,13 +1851,13 @@ static const cb_safe_function safe_nvmlDeviceGetMaxPcieLinkWidth = {
     .function = &cb_function_nvmlDeviceGetMaxPcieLinkWidth,
     .signature.name = "nvmlDeviceGetMaxPcieLinkWidth", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMaxPcieLinkWidth,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMaxPcieLinkWidth,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMaxPcieLinkWidth($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMaxPcieLinkWidth(nvmlDevice_t device, unsigned int *maxLinkWidth)\n\n"
@@ -1877,13 +1877,13 @@ static const cb_safe_function safe_nvmlDeviceGetCurrPcieLinkGeneration = {
     .function = &cb_function_nvmlDeviceGetCurrPcieLinkGeneration,
     .signature.name = "nvmlDeviceGetCurrPcieLinkGeneration", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetCurrPcieLinkGeneration,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetCurrPcieLinkGeneration,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetCurrPcieLinkGeneration($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetCurrPcieLinkGeneration(nvmlDevice_t device, unsigned int *currLinkGen)\n\n"
@@ -1903,13 +1903,13 @@ static const cb_safe_function safe_nvmlDeviceGetCurrPcieLinkWidth = {
     .function = &cb_function_nvmlDeviceGetCurrPcieLinkWidth,
     .signature.name = "nvmlDeviceGetCurrPcieLinkWidth", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetCurrPcieLinkWidth,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetCurrPcieLinkWidth,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetCurrPcieLinkWidth($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetCurrPcieLinkWidth(nvmlDevice_t device, unsigned int *currLinkWidth)\n\n"
@@ -1929,14 +1929,14 @@ static const cb_safe_function safe_nvmlDeviceGetPcieThroughput = {
     .function = &cb_function_nvmlDeviceGetPcieThroughput,
     .signature.name = "nvmlDeviceGetPcieThroughput", .signature.parameters = "device counter",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPcieThroughput,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPcieThroughput,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* counter */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPcieThroughput($module, /, device, counter)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPcieThroughput(nvmlDevice_t device, nvmlPcieUtilCounter_t counter, unsigned int *value)\n\n"
@@ -1957,13 +1957,13 @@ static const cb_safe_function safe_nvmlDeviceGetPcieReplayCounter = {
     .function = &cb_function_nvmlDeviceGetPcieReplayCounter,
     .signature.name = "nvmlDeviceGetPcieReplayCounter", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPcieReplayCounter,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPcieReplayCounter,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPcieReplayCounter($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPcieReplayCounter(nvmlDevice_t device, unsigned int *value)\n\n"
@@ -1983,14 +1983,14 @@ static const cb_safe_function safe_nvmlDeviceGetClockInfo = {
     .function = &cb_function_nvmlDeviceGetClockInfo,
     .signature.name = "nvmlDeviceGetClockInfo", .signature.parameters = "device type",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetClockInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetClockInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* type */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetClockInfo($module, /, device, type)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned int *clock)\n\n"
@@ -2011,14 +2011,14 @@ static const cb_safe_function safe_nvmlDeviceGetMaxClockInfo = {
     .function = &cb_function_nvmlDeviceGetMaxClockInfo,
     .signature.name = "nvmlDeviceGetMaxClockInfo", .signature.parameters = "device type",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMaxClockInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMaxClockInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* type */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMaxClockInfo($module, /, device, type)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned int *clock)\n\n"
@@ -2039,13 +2039,13 @@ static const cb_safe_function safe_nvmlDeviceGetGpcClkVfOffset = {
     .function = &cb_function_nvmlDeviceGetGpcClkVfOffset,
     .signature.name = "nvmlDeviceGetGpcClkVfOffset", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGpcClkVfOffset,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGpcClkVfOffset,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGpcClkVfOffset($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGpcClkVfOffset(nvmlDevice_t device, int *offset)\n\n"
@@ -2065,14 +2065,14 @@ static const cb_safe_function safe_nvmlDeviceGetApplicationsClock = {
     .function = &cb_function_nvmlDeviceGetApplicationsClock,
     .signature.name = "nvmlDeviceGetApplicationsClock", .signature.parameters = "device clockType",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetApplicationsClock,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetApplicationsClock,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* clockType */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetApplicationsClock($module, /, device, clockType)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetApplicationsClock(nvmlDevice_t device, nvmlClockType_t clockType, unsigned int *clockMHz)\n\n"
@@ -2093,14 +2093,14 @@ static const cb_safe_function safe_nvmlDeviceGetDefaultApplicationsClock = {
     .function = &cb_function_nvmlDeviceGetDefaultApplicationsClock,
     .signature.name = "nvmlDeviceGetDefaultApplicationsClock", .signature.parameters = "device clockType",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetDefaultApplicationsClock,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetDefaultApplicationsClock,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* clockType */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetDefaultApplicationsClock($module, /, device, clockType)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetDefaultApplicationsClock(nvmlDevice_t device, nvmlClockType_t clockType, unsigned int *clockMHz)\n\n"
@@ -2121,7 +2121,7 @@ static const cb_safe_function safe_nvmlDeviceGetClock = {
     .function = &cb_function_nvmlDeviceGetClock,
     .signature.name = "nvmlDeviceGetClock", .signature.parameters = "device clockType clockId",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetClock,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetClock,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* clockType */
@@ -2129,7 +2129,7 @@ static const cb_safe_function safe_nvmlDeviceGetClock = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetClock($module, /, device, clockType, clockId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetClock(nvmlDevice_t device, nvmlClockType_t clockType, nvmlClockId_t clockId, unsigned int *clockMHz)\n\n"
@@ -2151,14 +2151,14 @@ static const cb_safe_function safe_nvmlDeviceGetMaxCustomerBoostClock = {
     .function = &cb_function_nvmlDeviceGetMaxCustomerBoostClock,
     .signature.name = "nvmlDeviceGetMaxCustomerBoostClock", .signature.parameters = "device clockType",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMaxCustomerBoostClock,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMaxCustomerBoostClock,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* clockType */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMaxCustomerBoostClock($module, /, device, clockType)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMaxCustomerBoostClock(nvmlDevice_t device, nvmlClockType_t clockType, unsigned int *clockMHz)\n\n"
@@ -2179,13 +2179,13 @@ static const cb_safe_function safe_nvmlDeviceGetSupportedMemoryClocks = {
     .function = &cb_function_nvmlDeviceGetSupportedMemoryClocks,
     .signature.name = "nvmlDeviceGetSupportedMemoryClocks", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetSupportedMemoryClocks,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetSupportedMemoryClocks,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetSupportedMemoryClocks($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetSupportedMemoryClocks(nvmlDevice_t device, unsigned int *count, unsigned int *clocksMHz)\n\n"
@@ -2205,14 +2205,14 @@ static const cb_safe_function safe_nvmlDeviceGetSupportedGraphicsClocks = {
     .function = &cb_function_nvmlDeviceGetSupportedGraphicsClocks,
     .signature.name = "nvmlDeviceGetSupportedGraphicsClocks", .signature.parameters = "device memoryClockMHz",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetSupportedGraphicsClocks,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetSupportedGraphicsClocks,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* memoryClockMHz */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetSupportedGraphicsClocks($module, /, device, memoryClockMHz)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetSupportedGraphicsClocks(nvmlDevice_t device, unsigned int memoryClockMHz, unsigned int *count, unsigned int *clocksMHz)\n\n"
@@ -2233,13 +2233,13 @@ static const cb_safe_function safe_nvmlDeviceGetAutoBoostedClocksEnabled = {
     .function = &cb_function_nvmlDeviceGetAutoBoostedClocksEnabled,
     .signature.name = "nvmlDeviceGetAutoBoostedClocksEnabled", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetAutoBoostedClocksEnabled,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetAutoBoostedClocksEnabled,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetAutoBoostedClocksEnabled($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetAutoBoostedClocksEnabled(nvmlDevice_t device, nvmlEnableState_t *isEnabled, nvmlEnableState_t *defaultIsEnabled)\n\n"
@@ -2260,13 +2260,13 @@ static const cb_safe_function safe_nvmlDeviceGetFanSpeed = {
     .function = &cb_function_nvmlDeviceGetFanSpeed,
     .signature.name = "nvmlDeviceGetFanSpeed", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetFanSpeed,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetFanSpeed,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetFanSpeed($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetFanSpeed(nvmlDevice_t device, unsigned int *speed)\n\n"
@@ -2286,14 +2286,14 @@ static const cb_safe_function safe_nvmlDeviceGetFanSpeed_v2 = {
     .function = &cb_function_nvmlDeviceGetFanSpeed_v2,
     .signature.name = "nvmlDeviceGetFanSpeed_v2", .signature.parameters = "device fan",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetFanSpeed_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetFanSpeed_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* fan */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetFanSpeed_v2($module, /, device, fan)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetFanSpeed_v2(nvmlDevice_t device, unsigned int fan, unsigned int *speed)\n\n"
@@ -2314,14 +2314,14 @@ static const cb_safe_function safe_nvmlDeviceGetFanSpeedRPM = {
     .function = &cb_function_nvmlDeviceGetFanSpeedRPM,
     .signature.name = "nvmlDeviceGetFanSpeedRPM", .signature.parameters = "device fan",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetFanSpeedRPM,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetFanSpeedRPM,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* fan */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetFanSpeedRPM($module, /, device, fan)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetFanSpeedRPM(nvmlDevice_t device, nvmlFanSpeedInfo_t *fanSpeed)\n\n"
@@ -2342,14 +2342,14 @@ static const cb_safe_function safe_nvmlDeviceGetTargetFanSpeed = {
     .function = &cb_function_nvmlDeviceGetTargetFanSpeed,
     .signature.name = "nvmlDeviceGetTargetFanSpeed", .signature.parameters = "device fan",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetTargetFanSpeed,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetTargetFanSpeed,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* fan */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetTargetFanSpeed($module, /, device, fan)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetTargetFanSpeed(nvmlDevice_t device, unsigned int fan, unsigned int *targetSpeed)\n\n"
@@ -2370,13 +2370,13 @@ static const cb_safe_function safe_nvmlDeviceGetMinMaxFanSpeed = {
     .function = &cb_function_nvmlDeviceGetMinMaxFanSpeed,
     .signature.name = "nvmlDeviceGetMinMaxFanSpeed", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMinMaxFanSpeed,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMinMaxFanSpeed,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMinMaxFanSpeed($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMinMaxFanSpeed(nvmlDevice_t device, unsigned int *minSpeed, unsigned int *maxSpeed)\n\n"
@@ -2397,14 +2397,14 @@ static const cb_safe_function safe_nvmlDeviceGetFanControlPolicy_v2 = {
     .function = &cb_function_nvmlDeviceGetFanControlPolicy_v2,
     .signature.name = "nvmlDeviceGetFanControlPolicy_v2", .signature.parameters = "device fan",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetFanControlPolicy_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetFanControlPolicy_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* fan */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetFanControlPolicy_v2($module, /, device, fan)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetFanControlPolicy_v2(nvmlDevice_t device, unsigned int fan, nvmlFanControlPolicy_t *policy)\n\n"
@@ -2425,13 +2425,13 @@ static const cb_safe_function safe_nvmlDeviceGetNumFans = {
     .function = &cb_function_nvmlDeviceGetNumFans,
     .signature.name = "nvmlDeviceGetNumFans", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNumFans,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNumFans,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNumFans($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNumFans(nvmlDevice_t device, unsigned int *numFans)\n\n"
@@ -2451,14 +2451,14 @@ static const cb_safe_function safe_nvmlDeviceGetTemperature = {
     .function = &cb_function_nvmlDeviceGetTemperature,
     .signature.name = "nvmlDeviceGetTemperature", .signature.parameters = "device sensorType",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetTemperature,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetTemperature,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* sensorType */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetTemperature($module, /, device, sensorType)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, nvmlTemperatureSensors_t sensorType, unsigned int *temp)\n\n"
@@ -2479,14 +2479,14 @@ static const cb_safe_function safe_nvmlDeviceGetCoolerInfo = {
     .function = &cb_function_nvmlDeviceGetCoolerInfo,
     .signature.name = "nvmlDeviceGetCoolerInfo", .signature.parameters = "device index",
     .signature.parameter_count = 2, .signature.required = 1, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetCoolerInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetCoolerInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, true, NULL}, /* index */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetCoolerInfo($module, /, device, index=None)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetCoolerInfo(nvmlDevice_t device, nvmlCoolerInfo_t *coolerInfo)\n\n"
@@ -2507,14 +2507,14 @@ static const cb_safe_function safe_nvmlDeviceGetTemperatureV = {
     .function = &cb_function_nvmlDeviceGetTemperatureV,
     .signature.name = "nvmlDeviceGetTemperatureV", .signature.parameters = "device sensorType",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetTemperatureV,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetTemperatureV,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* sensorType */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetTemperatureV($module, /, device, sensorType)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetTemperatureV(nvmlDevice_t device, nvmlTemperature_t *temperature)\n\n"
@@ -2535,14 +2535,14 @@ static const cb_safe_function safe_nvmlDeviceGetTemperatureThreshold = {
     .function = &cb_function_nvmlDeviceGetTemperatureThreshold,
     .signature.name = "nvmlDeviceGetTemperatureThreshold", .signature.parameters = "device thresholdType",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetTemperatureThreshold,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetTemperatureThreshold,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* thresholdType */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetTemperatureThreshold($module, /, device, thresholdType)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetTemperatureThreshold(nvmlDevice_t device, nvmlTemperatureThresholds_t thresholdType, unsigned int *temp)\n\n"
@@ -2563,13 +2563,13 @@ static const cb_safe_function safe_nvmlDeviceGetMarginTemperature = {
     .function = &cb_function_nvmlDeviceGetMarginTemperature,
     .signature.name = "nvmlDeviceGetMarginTemperature", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMarginTemperature,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMarginTemperature,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMarginTemperature($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMarginTemperature(nvmlDevice_t device, nvmlMarginTemperature_t *marginTempInfo)\n\n"
@@ -2589,14 +2589,14 @@ static const cb_safe_function safe_nvmlDeviceGetThermalSettings = {
     .function = &cb_function_nvmlDeviceGetThermalSettings,
     .signature.name = "nvmlDeviceGetThermalSettings", .signature.parameters = "device sensorIndex",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetThermalSettings,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetThermalSettings,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* sensorIndex */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetThermalSettings($module, /, device, sensorIndex)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetThermalSettings(nvmlDevice_t device, unsigned int sensorIndex, nvmlGpuThermalSettings_t *pThermalSettings)\n\n"
@@ -2617,13 +2617,13 @@ static const cb_safe_function safe_nvmlDeviceGetPerformanceState = {
     .function = &cb_function_nvmlDeviceGetPerformanceState,
     .signature.name = "nvmlDeviceGetPerformanceState", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPerformanceState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPerformanceState,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPerformanceState($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPerformanceState(nvmlDevice_t device, nvmlPstates_t *pState)\n\n"
@@ -2643,13 +2643,13 @@ static const cb_safe_function safe_nvmlDeviceGetCurrentClocksEventReasons = {
     .function = &cb_function_nvmlDeviceGetCurrentClocksEventReasons,
     .signature.name = "nvmlDeviceGetCurrentClocksEventReasons", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetCurrentClocksEventReasons,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetCurrentClocksEventReasons,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetCurrentClocksEventReasons($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t device, unsigned long long *clocksEventReasons)\n\n"
@@ -2669,13 +2669,13 @@ static const cb_safe_function safe_nvmlDeviceGetCurrentClocksThrottleReasons = {
     .function = &cb_function_nvmlDeviceGetCurrentClocksThrottleReasons,
     .signature.name = "nvmlDeviceGetCurrentClocksThrottleReasons", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetCurrentClocksThrottleReasons,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetCurrentClocksThrottleReasons,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetCurrentClocksThrottleReasons($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device, unsigned long long *clocksThrottleReasons)\n\n"
@@ -2695,13 +2695,13 @@ static const cb_safe_function safe_nvmlDeviceGetSupportedClocksEventReasons = {
     .function = &cb_function_nvmlDeviceGetSupportedClocksEventReasons,
     .signature.name = "nvmlDeviceGetSupportedClocksEventReasons", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetSupportedClocksEventReasons,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetSupportedClocksEventReasons,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetSupportedClocksEventReasons($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetSupportedClocksEventReasons(nvmlDevice_t device, unsigned long long *supportedClocksEventReasons)\n\n"
@@ -2721,13 +2721,13 @@ static const cb_safe_function safe_nvmlDeviceGetSupportedClocksThrottleReasons =
     .function = &cb_function_nvmlDeviceGetSupportedClocksThrottleReasons,
     .signature.name = "nvmlDeviceGetSupportedClocksThrottleReasons", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetSupportedClocksThrottleReasons,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetSupportedClocksThrottleReasons,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetSupportedClocksThrottleReasons($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetSupportedClocksThrottleReasons(nvmlDevice_t device, unsigned long long *supportedClocksThrottleReasons)\n\n"
@@ -2747,13 +2747,13 @@ static const cb_safe_function safe_nvmlDeviceGetPowerState = {
     .function = &cb_function_nvmlDeviceGetPowerState,
     .signature.name = "nvmlDeviceGetPowerState", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPowerState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPowerState,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPowerState($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPowerState(nvmlDevice_t device, nvmlPstates_t *pState)\n\n"
@@ -2773,13 +2773,13 @@ static const cb_safe_function safe_nvmlDeviceGetDynamicPstatesInfo = {
     .function = &cb_function_nvmlDeviceGetDynamicPstatesInfo,
     .signature.name = "nvmlDeviceGetDynamicPstatesInfo", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetDynamicPstatesInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetDynamicPstatesInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetDynamicPstatesInfo($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetDynamicPstatesInfo(nvmlDevice_t device, nvmlGpuDynamicPstatesInfo_t *pDynamicPstatesInfo)\n\n"
@@ -2799,13 +2799,13 @@ static const cb_safe_function safe_nvmlDeviceGetMemClkVfOffset = {
     .function = &cb_function_nvmlDeviceGetMemClkVfOffset,
     .signature.name = "nvmlDeviceGetMemClkVfOffset", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMemClkVfOffset,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMemClkVfOffset,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMemClkVfOffset($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMemClkVfOffset(nvmlDevice_t device, int *offset)\n\n"
@@ -2825,7 +2825,7 @@ static const cb_safe_function safe_nvmlDeviceGetMinMaxClockOfPState = {
     .function = &cb_function_nvmlDeviceGetMinMaxClockOfPState,
     .signature.name = "nvmlDeviceGetMinMaxClockOfPState", .signature.parameters = "device type pstate",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMinMaxClockOfPState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMinMaxClockOfPState,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* type */
@@ -2833,7 +2833,7 @@ static const cb_safe_function safe_nvmlDeviceGetMinMaxClockOfPState = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMinMaxClockOfPState($module, /, device, type, pstate)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMinMaxClockOfPState(nvmlDevice_t device, nvmlClockType_t type, nvmlPstates_t pstate, unsigned int *minClockMHz, unsigned int *maxClockMHz)\n\n"
@@ -2856,13 +2856,13 @@ static const cb_safe_function safe_nvmlDeviceGetSupportedPerformanceStates = {
     .function = &cb_function_nvmlDeviceGetSupportedPerformanceStates,
     .signature.name = "nvmlDeviceGetSupportedPerformanceStates", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetSupportedPerformanceStates,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetSupportedPerformanceStates,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetSupportedPerformanceStates($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetSupportedPerformanceStates(nvmlDevice_t device, nvmlPstates_t *pstates, unsigned int size)\n\n"
@@ -2882,13 +2882,13 @@ static const cb_safe_function safe_nvmlDeviceGetGpcClkMinMaxVfOffset = {
     .function = &cb_function_nvmlDeviceGetGpcClkMinMaxVfOffset,
     .signature.name = "nvmlDeviceGetGpcClkMinMaxVfOffset", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGpcClkMinMaxVfOffset,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGpcClkMinMaxVfOffset,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGpcClkMinMaxVfOffset($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGpcClkMinMaxVfOffset(nvmlDevice_t device, int *minOffset, int *maxOffset)\n\n"
@@ -2909,13 +2909,13 @@ static const cb_safe_function safe_nvmlDeviceGetMemClkMinMaxVfOffset = {
     .function = &cb_function_nvmlDeviceGetMemClkMinMaxVfOffset,
     .signature.name = "nvmlDeviceGetMemClkMinMaxVfOffset", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMemClkMinMaxVfOffset,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMemClkMinMaxVfOffset,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMemClkMinMaxVfOffset($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMemClkMinMaxVfOffset(nvmlDevice_t device, int *minOffset, int *maxOffset)\n\n"
@@ -2936,7 +2936,7 @@ static const cb_safe_function safe_nvmlDeviceGetClockOffsets = {
     .function = &cb_function_nvmlDeviceGetClockOffsets,
     .signature.name = "nvmlDeviceGetClockOffsets", .signature.parameters = "device type pstate",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetClockOffsets,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetClockOffsets,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* type */
@@ -2944,7 +2944,7 @@ static const cb_safe_function safe_nvmlDeviceGetClockOffsets = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetClockOffsets($module, /, device, type, pstate)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetClockOffsets(nvmlDevice_t device, nvmlClockOffset_t *info)\n\n"
@@ -2966,14 +2966,14 @@ static const cb_safe_function safe_nvmlDeviceSetClockOffsets = {
     .function = &cb_function_nvmlDeviceSetClockOffsets,
     .signature.name = "nvmlDeviceSetClockOffsets", .signature.parameters = "device info",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetClockOffsets,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetClockOffsets,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* info */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetClockOffsets($module, /, device, info)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetClockOffsets(nvmlDevice_t device, nvmlClockOffset_t *info)\n\n"
@@ -2993,7 +2993,7 @@ static const cb_safe_function safe_nvmlDeviceGetPerformanceModes = {
     .function = &cb_function_nvmlDeviceGetPerformanceModes,
     .signature.name = "nvmlDeviceGetPerformanceModes", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPerformanceModes,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPerformanceModes,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
@@ -3004,7 +3004,7 @@ static const cb_safe_function safe_nvmlDeviceGetPerformanceModes = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPerformanceModes($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPerformanceModes(nvmlDevice_t device, nvmlDevicePerfModes_t *perfModes)\n\n"
@@ -3024,7 +3024,7 @@ static const cb_safe_function safe_nvmlDeviceGetCurrentClockFreqs = {
     .function = &cb_function_nvmlDeviceGetCurrentClockFreqs,
     .signature.name = "nvmlDeviceGetCurrentClockFreqs", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetCurrentClockFreqs,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetCurrentClockFreqs,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
@@ -3035,7 +3035,7 @@ static const cb_safe_function safe_nvmlDeviceGetCurrentClockFreqs = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetCurrentClockFreqs($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetCurrentClockFreqs(nvmlDevice_t device, nvmlDeviceCurrentClockFreqs_t *currentClockFreqs)\n\n"
@@ -3055,13 +3055,13 @@ static const cb_safe_function safe_nvmlDeviceGetPowerManagementMode = {
     .function = &cb_function_nvmlDeviceGetPowerManagementMode,
     .signature.name = "nvmlDeviceGetPowerManagementMode", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPowerManagementMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPowerManagementMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPowerManagementMode($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPowerManagementMode(nvmlDevice_t device, nvmlEnableState_t *mode)\n\n"
@@ -3081,13 +3081,13 @@ static const cb_safe_function safe_nvmlDeviceGetPowerManagementLimit = {
     .function = &cb_function_nvmlDeviceGetPowerManagementLimit,
     .signature.name = "nvmlDeviceGetPowerManagementLimit", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPowerManagementLimit,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPowerManagementLimit,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPowerManagementLimit($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPowerManagementLimit(nvmlDevice_t device, unsigned int *limit)\n\n"
@@ -3107,13 +3107,13 @@ static const cb_safe_function safe_nvmlDeviceGetPowerManagementLimitConstraints 
     .function = &cb_function_nvmlDeviceGetPowerManagementLimitConstraints,
     .signature.name = "nvmlDeviceGetPowerManagementLimitConstraints", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPowerManagementLimitConstraints,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPowerManagementLimitConstraints,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPowerManagementLimitConstraints($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPowerManagementLimitConstraints(nvmlDevice_t device, unsigned int *minLimit, unsigned int *maxLimit)\n\n"
@@ -3134,13 +3134,13 @@ static const cb_safe_function safe_nvmlDeviceGetPowerManagementDefaultLimit = {
     .function = &cb_function_nvmlDeviceGetPowerManagementDefaultLimit,
     .signature.name = "nvmlDeviceGetPowerManagementDefaultLimit", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPowerManagementDefaultLimit,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPowerManagementDefaultLimit,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPowerManagementDefaultLimit($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPowerManagementDefaultLimit(nvmlDevice_t device, unsigned int *defaultLimit)\n\n"
@@ -3160,13 +3160,13 @@ static const cb_safe_function safe_nvmlDeviceGetPowerUsage = {
     .function = &cb_function_nvmlDeviceGetPowerUsage,
     .signature.name = "nvmlDeviceGetPowerUsage", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPowerUsage,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPowerUsage,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPowerUsage($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device, unsigned int *power)\n\n"
@@ -3186,13 +3186,13 @@ static const cb_safe_function safe_nvmlDeviceGetPowerMizerMode_v1 = {
     .function = &cb_function_nvmlDeviceGetPowerMizerMode_v1,
     .signature.name = "nvmlDeviceGetPowerMizerMode_v1", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPowerMizerMode_v1,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPowerMizerMode_v1,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPowerMizerMode_v1($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPowerMizerMode_v1(nvmlDevice_t device, nvmlDevicePowerMizerModes_v1_t *powerMizerMode)\n\n"
@@ -3212,14 +3212,14 @@ static const cb_safe_function safe_nvmlDeviceSetPowerMizerMode_v1 = {
     .function = &cb_function_nvmlDeviceSetPowerMizerMode_v1,
     .signature.name = "nvmlDeviceSetPowerMizerMode_v1", .signature.parameters = "device powerMizerMode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetPowerMizerMode_v1,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetPowerMizerMode_v1,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* powerMizerMode */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetPowerMizerMode_v1($module, /, device, powerMizerMode)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetPowerMizerMode_v1(nvmlDevice_t device, nvmlDevicePowerMizerModes_v1_t *powerMizerMode)\n\n"
@@ -3239,13 +3239,13 @@ static const cb_safe_function safe_nvmlDeviceGetTotalEnergyConsumption = {
     .function = &cb_function_nvmlDeviceGetTotalEnergyConsumption,
     .signature.name = "nvmlDeviceGetTotalEnergyConsumption", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetTotalEnergyConsumption,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetTotalEnergyConsumption,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetTotalEnergyConsumption($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t device, unsigned long long *energy)\n\n"
@@ -3265,13 +3265,13 @@ static const cb_safe_function safe_nvmlDeviceGetEnforcedPowerLimit = {
     .function = &cb_function_nvmlDeviceGetEnforcedPowerLimit,
     .signature.name = "nvmlDeviceGetEnforcedPowerLimit", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetEnforcedPowerLimit,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetEnforcedPowerLimit,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetEnforcedPowerLimit($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetEnforcedPowerLimit(nvmlDevice_t device, unsigned int *limit)\n\n"
@@ -3291,14 +3291,14 @@ static const cb_safe_function safe_nvmlDeviceSetAdaptiveTgpMode_v1 = {
     .function = &cb_function_nvmlDeviceSetAdaptiveTgpMode_v1,
     .signature.name = "nvmlDeviceSetAdaptiveTgpMode_v1", .signature.parameters = "device mode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetAdaptiveTgpMode_v1,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetAdaptiveTgpMode_v1,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* mode */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetAdaptiveTgpMode_v1($module, /, device, mode)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetAdaptiveTgpMode_v1(nvmlDevice_t device, nvmlEnableState_t mode)\n\n"
@@ -3318,13 +3318,13 @@ static const cb_safe_function safe_nvmlDeviceGetAdaptiveTgpModeInfo_v1 = {
     .function = &cb_function_nvmlDeviceGetAdaptiveTgpModeInfo_v1,
     .signature.name = "nvmlDeviceGetAdaptiveTgpModeInfo_v1", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetAdaptiveTgpModeInfo_v1,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetAdaptiveTgpModeInfo_v1,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetAdaptiveTgpModeInfo_v1($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetAdaptiveTgpModeInfo_v1(nvmlDevice_t device, nvmlAdaptiveTgpModeInfo_v1_t *info)\n\n"
@@ -3344,13 +3344,13 @@ static const cb_safe_function safe_nvmlDeviceGetGpuOperationMode = {
     .function = &cb_function_nvmlDeviceGetGpuOperationMode,
     .signature.name = "nvmlDeviceGetGpuOperationMode", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGpuOperationMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGpuOperationMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGpuOperationMode($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGpuOperationMode(nvmlDevice_t device, nvmlGpuOperationMode_t *current, nvmlGpuOperationMode_t *pending)\n\n"
@@ -3371,13 +3371,13 @@ static const cb_safe_function safe_nvmlDeviceGetMemoryInfo = {
     .function = &cb_function_nvmlDeviceGetMemoryInfo,
     .signature.name = "nvmlDeviceGetMemoryInfo", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMemoryInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMemoryInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMemoryInfo($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory)\n\n"
@@ -3397,13 +3397,13 @@ static const cb_safe_function safe_nvmlDeviceGetMemoryInfo_v2 = {
     .function = &cb_function_nvmlDeviceGetMemoryInfo_v2,
     .signature.name = "nvmlDeviceGetMemoryInfo_v2", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMemoryInfo_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMemoryInfo_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMemoryInfo_v2($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *memory)\n\n"
@@ -3423,14 +3423,14 @@ static const cb_safe_function safe_nvmlDeviceSetMemoryLimits_v1 = {
     .function = &cb_function_nvmlDeviceSetMemoryLimits_v1,
     .signature.name = "nvmlDeviceSetMemoryLimits_v1", .signature.parameters = "device limits",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetMemoryLimits_v1,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetMemoryLimits_v1,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* limits */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetMemoryLimits_v1($module, /, device, limits)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetMemoryLimits_v1(nvmlDevice_t device, nvmlSetMemoryLimits_v1_t *limits)\n\n"
@@ -3450,14 +3450,14 @@ static const cb_safe_function safe_nvmlDeviceGetMemoryLimits_v1 = {
     .function = &cb_function_nvmlDeviceGetMemoryLimits_v1,
     .signature.name = "nvmlDeviceGetMemoryLimits_v1", .signature.parameters = "device nameSpace",
     .signature.parameter_count = 2, .signature.required = 1, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMemoryLimits_v1,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMemoryLimits_v1,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, true, NULL}, /* nameSpace */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMemoryLimits_v1($module, /, device, nameSpace=None)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMemoryLimits_v1(nvmlDevice_t device, nvmlGetMemoryLimits_v1_t *limits)\n\n"
@@ -3478,13 +3478,13 @@ static const cb_safe_function safe_nvmlDeviceGetComputeMode = {
     .function = &cb_function_nvmlDeviceGetComputeMode,
     .signature.name = "nvmlDeviceGetComputeMode", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetComputeMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetComputeMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetComputeMode($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetComputeMode(nvmlDevice_t device, nvmlComputeMode_t *mode)\n\n"
@@ -3504,13 +3504,13 @@ static const cb_safe_function safe_nvmlDeviceGetCudaComputeCapability = {
     .function = &cb_function_nvmlDeviceGetCudaComputeCapability,
     .signature.name = "nvmlDeviceGetCudaComputeCapability", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetCudaComputeCapability,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetCudaComputeCapability,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetCudaComputeCapability($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, int *major, int *minor)\n\n"
@@ -3531,13 +3531,13 @@ static const cb_safe_function safe_nvmlDeviceGetDramEncryptionMode = {
     .function = &cb_function_nvmlDeviceGetDramEncryptionMode,
     .signature.name = "nvmlDeviceGetDramEncryptionMode", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetDramEncryptionMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetDramEncryptionMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetDramEncryptionMode($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetDramEncryptionMode(nvmlDevice_t device, nvmlDramEncryptionInfo_t *current, nvmlDramEncryptionInfo_t *pending)\n\n"
@@ -3558,14 +3558,14 @@ static const cb_safe_function safe_nvmlDeviceSetDramEncryptionMode = {
     .function = &cb_function_nvmlDeviceSetDramEncryptionMode,
     .signature.name = "nvmlDeviceSetDramEncryptionMode", .signature.parameters = "device encryptionState",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetDramEncryptionMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetDramEncryptionMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* encryptionState */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetDramEncryptionMode($module, /, device, encryptionState)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetDramEncryptionMode(nvmlDevice_t device, const nvmlDramEncryptionInfo_t *dramEncryption)\n\n"
@@ -3585,13 +3585,13 @@ static const cb_safe_function safe_nvmlDeviceGetEccMode = {
     .function = &cb_function_nvmlDeviceGetEccMode,
     .signature.name = "nvmlDeviceGetEccMode", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetEccMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetEccMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetEccMode($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetEccMode(nvmlDevice_t device, nvmlEnableState_t *current, nvmlEnableState_t *pending)\n\n"
@@ -3612,13 +3612,13 @@ static const cb_safe_function safe_nvmlDeviceGetDefaultEccMode = {
     .function = &cb_function_nvmlDeviceGetDefaultEccMode,
     .signature.name = "nvmlDeviceGetDefaultEccMode", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetDefaultEccMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetDefaultEccMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetDefaultEccMode($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetDefaultEccMode(nvmlDevice_t device, nvmlEnableState_t *defaultMode)\n\n"
@@ -3638,13 +3638,13 @@ static const cb_safe_function safe_nvmlDeviceGetBoardId = {
     .function = &cb_function_nvmlDeviceGetBoardId,
     .signature.name = "nvmlDeviceGetBoardId", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetBoardId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetBoardId,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetBoardId($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetBoardId(nvmlDevice_t device, unsigned int *boardId)\n\n"
@@ -3664,13 +3664,13 @@ static const cb_safe_function safe_nvmlDeviceGetMultiGpuBoard = {
     .function = &cb_function_nvmlDeviceGetMultiGpuBoard,
     .signature.name = "nvmlDeviceGetMultiGpuBoard", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMultiGpuBoard,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMultiGpuBoard,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMultiGpuBoard($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMultiGpuBoard(nvmlDevice_t device, unsigned int *multiGpuBool)\n\n"
@@ -3690,7 +3690,7 @@ static const cb_safe_function safe_nvmlDeviceGetTotalEccErrors = {
     .function = &cb_function_nvmlDeviceGetTotalEccErrors,
     .signature.name = "nvmlDeviceGetTotalEccErrors", .signature.parameters = "device errorType counterType",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetTotalEccErrors,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetTotalEccErrors,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* errorType */
@@ -3698,7 +3698,7 @@ static const cb_safe_function safe_nvmlDeviceGetTotalEccErrors = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetTotalEccErrors($module, /, device, errorType, counterType)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetTotalEccErrors(nvmlDevice_t device, nvmlMemoryErrorType_t errorType, nvmlEccCounterType_t counterType, unsigned long long *eccCounts)\n\n"
@@ -3720,7 +3720,7 @@ static const cb_safe_function safe_nvmlDeviceGetDetailedEccErrors = {
     .function = &cb_function_nvmlDeviceGetDetailedEccErrors,
     .signature.name = "nvmlDeviceGetDetailedEccErrors", .signature.parameters = "device errorType counterType",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetDetailedEccErrors,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetDetailedEccErrors,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* errorType */
@@ -3728,7 +3728,7 @@ static const cb_safe_function safe_nvmlDeviceGetDetailedEccErrors = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetDetailedEccErrors($module, /, device, errorType, counterType)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetDetailedEccErrors(nvmlDevice_t device, nvmlMemoryErrorType_t errorType, nvmlEccCounterType_t counterType, nvmlEccErrorCounts_t *eccCounts)\n\n"
@@ -3750,7 +3750,7 @@ static const cb_safe_function safe_nvmlDeviceGetMemoryErrorCounter = {
     .function = &cb_function_nvmlDeviceGetMemoryErrorCounter,
     .signature.name = "nvmlDeviceGetMemoryErrorCounter", .signature.parameters = "device errorType counterType locationType",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMemoryErrorCounter,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMemoryErrorCounter,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* errorType */
@@ -3759,7 +3759,7 @@ static const cb_safe_function safe_nvmlDeviceGetMemoryErrorCounter = {
     },
     .argument_count = 4,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMemoryErrorCounter($module, /, device, errorType, counterType, locationType)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMemoryErrorCounter(nvmlDevice_t device, nvmlMemoryErrorType_t errorType, nvmlEccCounterType_t counterType, nvmlMemoryLocation_t locationType, unsigned long long *count)\n\n"
@@ -3782,13 +3782,13 @@ static const cb_safe_function safe_nvmlDeviceGetUtilizationRates = {
     .function = &cb_function_nvmlDeviceGetUtilizationRates,
     .signature.name = "nvmlDeviceGetUtilizationRates", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetUtilizationRates,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetUtilizationRates,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetUtilizationRates($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t *utilization)\n\n"
@@ -3808,13 +3808,13 @@ static const cb_safe_function safe_nvmlDeviceGetEncoderUtilization = {
     .function = &cb_function_nvmlDeviceGetEncoderUtilization,
     .signature.name = "nvmlDeviceGetEncoderUtilization", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetEncoderUtilization,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetEncoderUtilization,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetEncoderUtilization($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetEncoderUtilization(nvmlDevice_t device, unsigned int *utilization, unsigned int *samplingPeriodUs)\n\n"
@@ -3835,14 +3835,14 @@ static const cb_safe_function safe_nvmlDeviceGetEncoderCapacity = {
     .function = &cb_function_nvmlDeviceGetEncoderCapacity,
     .signature.name = "nvmlDeviceGetEncoderCapacity", .signature.parameters = "device encoderQueryType",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetEncoderCapacity,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetEncoderCapacity,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* encoderQueryType */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetEncoderCapacity($module, /, device, encoderQueryType)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetEncoderCapacity(nvmlDevice_t device, nvmlEncoderType_t encoderQueryType, unsigned int *encoderCapacity)\n\n"
@@ -3863,13 +3863,13 @@ static const cb_safe_function safe_nvmlDeviceGetEncoderStats = {
     .function = &cb_function_nvmlDeviceGetEncoderStats,
     .signature.name = "nvmlDeviceGetEncoderStats", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetEncoderStats,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetEncoderStats,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetEncoderStats($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetEncoderStats(nvmlDevice_t device, unsigned int *sessionCount, unsigned int *averageFps, unsigned int *averageLatency)\n\n"
@@ -3891,13 +3891,13 @@ static const cb_safe_function safe_nvmlDeviceGetEncoderSessions = {
     .function = &cb_function_nvmlDeviceGetEncoderSessions,
     .signature.name = "nvmlDeviceGetEncoderSessions", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetEncoderSessions,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetEncoderSessions,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetEncoderSessions($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetEncoderSessions(nvmlDevice_t device, unsigned int *sessionCount, nvmlEncoderSessionInfo_t *sessionInfos)\n\n"
@@ -3917,13 +3917,13 @@ static const cb_safe_function safe_nvmlDeviceGetDecoderUtilization = {
     .function = &cb_function_nvmlDeviceGetDecoderUtilization,
     .signature.name = "nvmlDeviceGetDecoderUtilization", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetDecoderUtilization,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetDecoderUtilization,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetDecoderUtilization($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetDecoderUtilization(nvmlDevice_t device, unsigned int *utilization, unsigned int *samplingPeriodUs)\n\n"
@@ -3944,13 +3944,13 @@ static const cb_safe_function safe_nvmlDeviceGetJpgUtilization = {
     .function = &cb_function_nvmlDeviceGetJpgUtilization,
     .signature.name = "nvmlDeviceGetJpgUtilization", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetJpgUtilization,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetJpgUtilization,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetJpgUtilization($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetJpgUtilization(nvmlDevice_t device, unsigned int *utilization, unsigned int *samplingPeriodUs)\n\n"
@@ -3971,13 +3971,13 @@ static const cb_safe_function safe_nvmlDeviceGetOfaUtilization = {
     .function = &cb_function_nvmlDeviceGetOfaUtilization,
     .signature.name = "nvmlDeviceGetOfaUtilization", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetOfaUtilization,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetOfaUtilization,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetOfaUtilization($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetOfaUtilization(nvmlDevice_t device, unsigned int *utilization, unsigned int *samplingPeriodUs)\n\n"
@@ -3998,13 +3998,13 @@ static const cb_safe_function safe_nvmlDeviceGetFBCStats = {
     .function = &cb_function_nvmlDeviceGetFBCStats,
     .signature.name = "nvmlDeviceGetFBCStats", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetFBCStats,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetFBCStats,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetFBCStats($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetFBCStats(nvmlDevice_t device, nvmlFBCStats_t *fbcStats)\n\n"
@@ -4024,13 +4024,13 @@ static const cb_safe_function safe_nvmlDeviceGetFBCSessions = {
     .function = &cb_function_nvmlDeviceGetFBCSessions,
     .signature.name = "nvmlDeviceGetFBCSessions", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetFBCSessions,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetFBCSessions,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetFBCSessions($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetFBCSessions(nvmlDevice_t device, unsigned int *sessionCount, nvmlFBCSessionInfo_t *sessionInfo)\n\n"
@@ -4050,13 +4050,13 @@ static const cb_safe_function safe_nvmlDeviceGetDriverModel = {
     .function = &cb_function_nvmlDeviceGetDriverModel,
     .signature.name = "nvmlDeviceGetDriverModel", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetDriverModel,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetDriverModel,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetDriverModel($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetDriverModel(nvmlDevice_t device, nvmlDriverModel_t *current, nvmlDriverModel_t *pending)\n\n"
@@ -4077,13 +4077,13 @@ static const cb_safe_function safe_nvmlDeviceGetDriverModel_v2 = {
     .function = &cb_function_nvmlDeviceGetDriverModel_v2,
     .signature.name = "nvmlDeviceGetDriverModel_v2", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetDriverModel_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetDriverModel_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetDriverModel_v2($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetDriverModel_v2(nvmlDevice_t device, nvmlDriverModel_t *current, nvmlDriverModel_t *pending)\n\n"
@@ -4104,7 +4104,7 @@ static const cb_safe_function safe_nvmlDeviceGetVbiosVersion = {
     .function = &cb_function_nvmlDeviceGetVbiosVersion,
     .signature.name = "nvmlDeviceGetVbiosVersion", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetVbiosVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetVbiosVersion,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
@@ -4115,7 +4115,7 @@ static const cb_safe_function safe_nvmlDeviceGetVbiosVersion = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetVbiosVersion($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetVbiosVersion(nvmlDevice_t device, char *version, unsigned int length)\n\n"
@@ -4135,13 +4135,13 @@ static const cb_safe_function safe_nvmlDeviceGetBridgeChipInfo = {
     .function = &cb_function_nvmlDeviceGetBridgeChipInfo,
     .signature.name = "nvmlDeviceGetBridgeChipInfo", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetBridgeChipInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetBridgeChipInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetBridgeChipInfo($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetBridgeChipInfo(nvmlDevice_t device, nvmlBridgeChipHierarchy_t *bridgeHierarchy)\n\n"
@@ -4161,13 +4161,13 @@ static const cb_safe_function safe_nvmlDeviceGetComputeRunningProcesses = {
     .function = &cb_function_nvmlDeviceGetComputeRunningProcesses,
     .signature.name = "nvmlDeviceGetComputeRunningProcesses", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetComputeRunningProcesses,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetComputeRunningProcesses,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetComputeRunningProcesses($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t device, unsigned int *infoCount, nvmlProcessInfo_t *infos)\n\n"
@@ -4187,13 +4187,13 @@ static const cb_safe_function safe_nvmlDeviceGetComputeRunningProcesses_v3 = {
     .function = &cb_function_nvmlDeviceGetComputeRunningProcesses_v3,
     .signature.name = "nvmlDeviceGetComputeRunningProcesses_v3", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetComputeRunningProcesses_v3,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetComputeRunningProcesses_v3,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetComputeRunningProcesses_v3($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned int *infoCount, nvmlProcessInfo_t *infos)\n\n"
@@ -4213,13 +4213,13 @@ static const cb_safe_function safe_nvmlDeviceGetGraphicsRunningProcesses = {
     .function = &cb_function_nvmlDeviceGetGraphicsRunningProcesses,
     .signature.name = "nvmlDeviceGetGraphicsRunningProcesses", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGraphicsRunningProcesses,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGraphicsRunningProcesses,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGraphicsRunningProcesses($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses(nvmlDevice_t device, unsigned int *infoCount, nvmlProcessInfo_t *infos)\n\n"
@@ -4239,13 +4239,13 @@ static const cb_safe_function safe_nvmlDeviceGetGraphicsRunningProcesses_v3 = {
     .function = &cb_function_nvmlDeviceGetGraphicsRunningProcesses_v3,
     .signature.name = "nvmlDeviceGetGraphicsRunningProcesses_v3", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGraphicsRunningProcesses_v3,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGraphicsRunningProcesses_v3,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGraphicsRunningProcesses_v3($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t device, unsigned int *infoCount, nvmlProcessInfo_t *infos)\n\n"
@@ -4265,13 +4265,13 @@ static const cb_safe_function safe_nvmlDeviceGetMPSComputeRunningProcesses = {
     .function = &cb_function_nvmlDeviceGetMPSComputeRunningProcesses,
     .signature.name = "nvmlDeviceGetMPSComputeRunningProcesses", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMPSComputeRunningProcesses,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMPSComputeRunningProcesses,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMPSComputeRunningProcesses($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses(nvmlDevice_t device, unsigned int *infoCount, nvmlProcessInfo_t *infos)\n\n"
@@ -4291,13 +4291,13 @@ static const cb_safe_function safe_nvmlDeviceGetMPSComputeRunningProcesses_v3 = 
     .function = &cb_function_nvmlDeviceGetMPSComputeRunningProcesses_v3,
     .signature.name = "nvmlDeviceGetMPSComputeRunningProcesses_v3", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMPSComputeRunningProcesses_v3,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMPSComputeRunningProcesses_v3,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMPSComputeRunningProcesses_v3($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v3(nvmlDevice_t device, unsigned int *infoCount, nvmlProcessInfo_t *infos)\n\n"
@@ -4317,14 +4317,14 @@ static const cb_safe_function safe_nvmlDeviceGetRunningProcessDetailList = {
     .function = &cb_function_nvmlDeviceGetRunningProcessDetailList,
     .signature.name = "nvmlDeviceGetRunningProcessDetailList", .signature.parameters = "device mode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetRunningProcessDetailList,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetRunningProcessDetailList,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* mode */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetRunningProcessDetailList($module, /, device, mode)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetRunningProcessDetailList(nvmlDevice_t device, nvmlProcessDetailList_t *plist)\n\n"
@@ -4345,14 +4345,14 @@ static const cb_safe_function safe_nvmlDeviceOnSameBoard = {
     .function = &cb_function_nvmlDeviceOnSameBoard,
     .signature.name = "nvmlDeviceOnSameBoard", .signature.parameters = "device1 device2",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceOnSameBoard,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceOnSameBoard,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device1 */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* device2 */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceOnSameBoard($module, /, device1, device2)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceOnSameBoard(nvmlDevice_t device1, nvmlDevice_t device2, int *onSameBoard)\n\n"
@@ -4373,14 +4373,14 @@ static const cb_safe_function safe_nvmlDeviceGetAPIRestriction = {
     .function = &cb_function_nvmlDeviceGetAPIRestriction,
     .signature.name = "nvmlDeviceGetAPIRestriction", .signature.parameters = "device apiType",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetAPIRestriction,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetAPIRestriction,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* apiType */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetAPIRestriction($module, /, device, apiType)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetAPIRestriction(nvmlDevice_t device, nvmlRestrictedAPI_t apiType, nvmlEnableState_t *isRestricted)\n\n"
@@ -4401,7 +4401,7 @@ static const cb_safe_function safe_nvmlDeviceGetSamples = {
     .function = &cb_function_nvmlDeviceGetSamples,
     .signature.name = "nvmlDeviceGetSamples", .signature.parameters = "device type lastSeenTimeStamp",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetSamples,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetSamples,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* type */
@@ -4409,7 +4409,7 @@ static const cb_safe_function safe_nvmlDeviceGetSamples = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetSamples($module, /, device, type, lastSeenTimeStamp)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetSamples(nvmlDevice_t device, nvmlSamplingType_t type, unsigned long long lastSeenTimeStamp, nvmlValueType_t *sampleValType, unsigned int *sampleCount, nvmlSample_t *samples)\n\n"
@@ -4432,13 +4432,13 @@ static const cb_safe_function safe_nvmlDeviceGetBAR1MemoryInfo = {
     .function = &cb_function_nvmlDeviceGetBAR1MemoryInfo,
     .signature.name = "nvmlDeviceGetBAR1MemoryInfo", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetBAR1MemoryInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetBAR1MemoryInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetBAR1MemoryInfo($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetBAR1MemoryInfo(nvmlDevice_t device, nvmlBAR1Memory_t *bar1Memory)\n\n"
@@ -4458,14 +4458,14 @@ static const cb_safe_function safe_nvmlDeviceGetViolationStatus = {
     .function = &cb_function_nvmlDeviceGetViolationStatus,
     .signature.name = "nvmlDeviceGetViolationStatus", .signature.parameters = "device perfPolicyType",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetViolationStatus,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetViolationStatus,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* perfPolicyType */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetViolationStatus($module, /, device, perfPolicyType)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetViolationStatus(nvmlDevice_t device, nvmlPerfPolicyType_t perfPolicyType, nvmlViolationTime_t *violTime)\n\n"
@@ -4486,13 +4486,13 @@ static const cb_safe_function safe_nvmlDeviceGetIrqNum = {
     .function = &cb_function_nvmlDeviceGetIrqNum,
     .signature.name = "nvmlDeviceGetIrqNum", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetIrqNum,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetIrqNum,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetIrqNum($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetIrqNum(nvmlDevice_t device, unsigned int *irqNum)\n\n"
@@ -4512,13 +4512,13 @@ static const cb_safe_function safe_nvmlDeviceGetNumGpuCores = {
     .function = &cb_function_nvmlDeviceGetNumGpuCores,
     .signature.name = "nvmlDeviceGetNumGpuCores", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNumGpuCores,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNumGpuCores,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNumGpuCores($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNumGpuCores(nvmlDevice_t device, unsigned int *numCores)\n\n"
@@ -4538,13 +4538,13 @@ static const cb_safe_function safe_nvmlDeviceGetPowerSource = {
     .function = &cb_function_nvmlDeviceGetPowerSource,
     .signature.name = "nvmlDeviceGetPowerSource", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPowerSource,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPowerSource,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPowerSource($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPowerSource(nvmlDevice_t device, nvmlPowerSource_t *powerSource)\n\n"
@@ -4564,13 +4564,13 @@ static const cb_safe_function safe_nvmlDeviceGetMemoryBusWidth = {
     .function = &cb_function_nvmlDeviceGetMemoryBusWidth,
     .signature.name = "nvmlDeviceGetMemoryBusWidth", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMemoryBusWidth,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMemoryBusWidth,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMemoryBusWidth($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMemoryBusWidth(nvmlDevice_t device, unsigned int *busWidth)\n\n"
@@ -4590,13 +4590,13 @@ static const cb_safe_function safe_nvmlDeviceGetPcieLinkMaxSpeed = {
     .function = &cb_function_nvmlDeviceGetPcieLinkMaxSpeed,
     .signature.name = "nvmlDeviceGetPcieLinkMaxSpeed", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPcieLinkMaxSpeed,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPcieLinkMaxSpeed,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPcieLinkMaxSpeed($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPcieLinkMaxSpeed(nvmlDevice_t device, unsigned int *maxSpeed)\n\n"
@@ -4616,13 +4616,13 @@ static const cb_safe_function safe_nvmlDeviceGetPcieSpeed = {
     .function = &cb_function_nvmlDeviceGetPcieSpeed,
     .signature.name = "nvmlDeviceGetPcieSpeed", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPcieSpeed,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPcieSpeed,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPcieSpeed($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPcieSpeed(nvmlDevice_t device, unsigned int *pcieSpeed)\n\n"
@@ -4642,13 +4642,13 @@ static const cb_safe_function safe_nvmlDeviceGetAdaptiveClockInfoStatus = {
     .function = &cb_function_nvmlDeviceGetAdaptiveClockInfoStatus,
     .signature.name = "nvmlDeviceGetAdaptiveClockInfoStatus", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetAdaptiveClockInfoStatus,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetAdaptiveClockInfoStatus,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetAdaptiveClockInfoStatus($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetAdaptiveClockInfoStatus(nvmlDevice_t device, unsigned int *adaptiveClockStatus)\n\n"
@@ -4668,13 +4668,13 @@ static const cb_safe_function safe_nvmlDeviceGetBusType = {
     .function = &cb_function_nvmlDeviceGetBusType,
     .signature.name = "nvmlDeviceGetBusType", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetBusType,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetBusType,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetBusType($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetBusType(nvmlDevice_t device, nvmlBusType_t *type)\n\n"
@@ -4694,13 +4694,13 @@ static const cb_safe_function safe_nvmlDeviceGetGpuFabricInfo = {
     .function = &cb_function_nvmlDeviceGetGpuFabricInfo,
     .signature.name = "nvmlDeviceGetGpuFabricInfo", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGpuFabricInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGpuFabricInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGpuFabricInfo($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGpuFabricInfo(nvmlDevice_t device, nvmlGpuFabricInfo_t *gpuFabricInfo)\n\n"
@@ -4720,13 +4720,13 @@ static const cb_safe_function safe_nvmlDeviceGetGpuFabricInfoV = {
     .function = &cb_function_nvmlDeviceGetGpuFabricInfoV,
     .signature.name = "nvmlDeviceGetGpuFabricInfoV", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGpuFabricInfoV,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGpuFabricInfoV,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGpuFabricInfoV($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGpuFabricInfoV(nvmlDevice_t device, nvmlGpuFabricInfoV_t *gpuFabricInfo)\n\n"
@@ -4746,13 +4746,13 @@ static const cb_safe_function safe_nvmlDeviceGetGpuFabricInfo_v4 = {
     .function = &cb_function_nvmlDeviceGetGpuFabricInfo_v4,
     .signature.name = "nvmlDeviceGetGpuFabricInfo_v4", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGpuFabricInfo_v4,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGpuFabricInfo_v4,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGpuFabricInfo_v4($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGpuFabricInfo_v4(nvmlDevice_t device, nvmlGpuFabricInfo_v4_t *gpuFabricInfo)\n\n"
@@ -4772,13 +4772,13 @@ static const cb_safe_function safe_nvmlDeviceGetGpuFabricInfo_v5 = {
     .function = &cb_function_nvmlDeviceGetGpuFabricInfo_v5,
     .signature.name = "nvmlDeviceGetGpuFabricInfo_v5", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGpuFabricInfo_v5,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGpuFabricInfo_v5,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGpuFabricInfo_v5($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGpuFabricInfo_v5(nvmlDevice_t device, nvmlGpuFabricInfo_v5_t *gpuFabricInfo)\n\n"
@@ -4798,9 +4798,9 @@ static const cb_safe_function safe_nvmlSystemGetConfComputeCapabilities = {
     .function = &cb_function_nvmlSystemGetConfComputeCapabilities,
     .signature.name = "nvmlSystemGetConfComputeCapabilities", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemGetConfComputeCapabilities,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemGetConfComputeCapabilities,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemGetConfComputeCapabilities($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemGetConfComputeCapabilities(nvmlConfComputeSystemCaps_t *capabilities)\n\n"
@@ -4819,9 +4819,9 @@ static const cb_safe_function safe_nvmlSystemGetConfComputeState = {
     .function = &cb_function_nvmlSystemGetConfComputeState,
     .signature.name = "nvmlSystemGetConfComputeState", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemGetConfComputeState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemGetConfComputeState,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemGetConfComputeState($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemGetConfComputeState(nvmlConfComputeSystemState_t *state)\n\n"
@@ -4840,13 +4840,13 @@ static const cb_safe_function safe_nvmlDeviceGetConfComputeMemSizeInfo = {
     .function = &cb_function_nvmlDeviceGetConfComputeMemSizeInfo,
     .signature.name = "nvmlDeviceGetConfComputeMemSizeInfo", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetConfComputeMemSizeInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetConfComputeMemSizeInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetConfComputeMemSizeInfo($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetConfComputeMemSizeInfo(nvmlDevice_t device, nvmlConfComputeMemSizeInfo_t *memInfo)\n\n"
@@ -4866,9 +4866,9 @@ static const cb_safe_function safe_nvmlSystemGetConfComputeGpusReadyState = {
     .function = &cb_function_nvmlSystemGetConfComputeGpusReadyState,
     .signature.name = "nvmlSystemGetConfComputeGpusReadyState", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemGetConfComputeGpusReadyState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemGetConfComputeGpusReadyState,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemGetConfComputeGpusReadyState($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemGetConfComputeGpusReadyState(unsigned int *isAcceptingWork)\n\n"
@@ -4887,13 +4887,13 @@ static const cb_safe_function safe_nvmlDeviceGetConfComputeProtectedMemoryUsage 
     .function = &cb_function_nvmlDeviceGetConfComputeProtectedMemoryUsage,
     .signature.name = "nvmlDeviceGetConfComputeProtectedMemoryUsage", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetConfComputeProtectedMemoryUsage,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetConfComputeProtectedMemoryUsage,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetConfComputeProtectedMemoryUsage($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetConfComputeProtectedMemoryUsage(nvmlDevice_t device, nvmlMemory_t *memory)\n\n"
@@ -4913,13 +4913,13 @@ static const cb_safe_function safe_nvmlDeviceGetConfComputeGpuCertificate = {
     .function = &cb_function_nvmlDeviceGetConfComputeGpuCertificate,
     .signature.name = "nvmlDeviceGetConfComputeGpuCertificate", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetConfComputeGpuCertificate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetConfComputeGpuCertificate,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetConfComputeGpuCertificate($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetConfComputeGpuCertificate(nvmlDevice_t device, nvmlConfComputeGpuCertificate_t *gpuCert)\n\n"
@@ -4939,14 +4939,14 @@ static const cb_safe_function safe_nvmlDeviceGetConfComputeGpuAttestationReport 
     .function = &cb_function_nvmlDeviceGetConfComputeGpuAttestationReport,
     .signature.name = "nvmlDeviceGetConfComputeGpuAttestationReport", .signature.parameters = "device nonce",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetConfComputeGpuAttestationReport,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetConfComputeGpuAttestationReport,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* nonce */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetConfComputeGpuAttestationReport($module, /, device, nonce)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetConfComputeGpuAttestationReport(nvmlDevice_t device, nvmlConfComputeGpuAttestationReport_t *gpuAtstReport)\n\n"
@@ -4967,9 +4967,9 @@ static const cb_safe_function safe_nvmlSystemGetConfComputeKeyRotationThresholdI
     .function = &cb_function_nvmlSystemGetConfComputeKeyRotationThresholdInfo,
     .signature.name = "nvmlSystemGetConfComputeKeyRotationThresholdInfo", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemGetConfComputeKeyRotationThresholdInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemGetConfComputeKeyRotationThresholdInfo,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemGetConfComputeKeyRotationThresholdInfo($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemGetConfComputeKeyRotationThresholdInfo(nvmlConfComputeGetKeyRotationThresholdInfo_t *pKeyRotationThrInfo)\n\n"
@@ -4988,14 +4988,14 @@ static const cb_safe_function safe_nvmlDeviceSetConfComputeUnprotectedMemSize = 
     .function = &cb_function_nvmlDeviceSetConfComputeUnprotectedMemSize,
     .signature.name = "nvmlDeviceSetConfComputeUnprotectedMemSize", .signature.parameters = "device sizeKiB",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetConfComputeUnprotectedMemSize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetConfComputeUnprotectedMemSize,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* sizeKiB */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetConfComputeUnprotectedMemSize($module, /, device, sizeKiB)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetConfComputeUnprotectedMemSize(nvmlDevice_t device, unsigned long long sizeKiB)\n\n"
@@ -5015,13 +5015,13 @@ static const cb_safe_function safe_nvmlSystemSetConfComputeGpusReadyState = {
     .function = &cb_function_nvmlSystemSetConfComputeGpusReadyState,
     .signature.name = "nvmlSystemSetConfComputeGpusReadyState", .signature.parameters = "isAcceptingWork",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemSetConfComputeGpusReadyState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemSetConfComputeGpusReadyState,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* isAcceptingWork */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemSetConfComputeGpusReadyState($module, /, isAcceptingWork)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemSetConfComputeGpusReadyState(unsigned int isAcceptingWork)\n\n"
@@ -5040,13 +5040,13 @@ static const cb_safe_function safe_nvmlSystemSetConfComputeKeyRotationThresholdI
     .function = &cb_function_nvmlSystemSetConfComputeKeyRotationThresholdInfo,
     .signature.name = "nvmlSystemSetConfComputeKeyRotationThresholdInfo", .signature.parameters = "maxAttackerAdvantage",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemSetConfComputeKeyRotationThresholdInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemSetConfComputeKeyRotationThresholdInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* maxAttackerAdvantage */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemSetConfComputeKeyRotationThresholdInfo($module, /, maxAttackerAdvantage)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemSetConfComputeKeyRotationThresholdInfo(nvmlConfComputeSetKeyRotationThresholdInfo_t *pKeyRotationThrInfo)\n\n"
@@ -5065,9 +5065,9 @@ static const cb_safe_function safe_nvmlSystemGetConfComputeSettings = {
     .function = &cb_function_nvmlSystemGetConfComputeSettings,
     .signature.name = "nvmlSystemGetConfComputeSettings", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemGetConfComputeSettings,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemGetConfComputeSettings,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemGetConfComputeSettings($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemGetConfComputeSettings(nvmlSystemConfComputeSettings_t *settings)\n\n"
@@ -5086,9 +5086,9 @@ static const cb_safe_function safe_nvmlSystemGetConfComputeSettings_v2 = {
     .function = &cb_function_nvmlSystemGetConfComputeSettings_v2,
     .signature.name = "nvmlSystemGetConfComputeSettings_v2", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemGetConfComputeSettings_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemGetConfComputeSettings_v2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemGetConfComputeSettings_v2($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemGetConfComputeSettings_v2(nvmlSystemConfComputeSettings_v2_t *settings)\n\n"
@@ -5107,7 +5107,7 @@ static const cb_safe_function safe_nvmlDeviceGetGspFirmwareVersion = {
     .function = &cb_function_nvmlDeviceGetGspFirmwareVersion,
     .signature.name = "nvmlDeviceGetGspFirmwareVersion", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGspFirmwareVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGspFirmwareVersion,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
@@ -5118,7 +5118,7 @@ static const cb_safe_function safe_nvmlDeviceGetGspFirmwareVersion = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGspFirmwareVersion($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGspFirmwareVersion(nvmlDevice_t device, char *version)\n\n"
@@ -5138,13 +5138,13 @@ static const cb_safe_function safe_nvmlDeviceGetGspFirmwareMode = {
     .function = &cb_function_nvmlDeviceGetGspFirmwareMode,
     .signature.name = "nvmlDeviceGetGspFirmwareMode", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGspFirmwareMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGspFirmwareMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGspFirmwareMode($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGspFirmwareMode(nvmlDevice_t device, unsigned int *isEnabled, unsigned int *defaultMode)\n\n"
@@ -5165,13 +5165,13 @@ static const cb_safe_function safe_nvmlDeviceGetSramEccErrorStatus = {
     .function = &cb_function_nvmlDeviceGetSramEccErrorStatus,
     .signature.name = "nvmlDeviceGetSramEccErrorStatus", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetSramEccErrorStatus,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetSramEccErrorStatus,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetSramEccErrorStatus($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetSramEccErrorStatus(nvmlDevice_t device, nvmlEccSramErrorStatus_t *status)\n\n"
@@ -5191,7 +5191,7 @@ static const cb_safe_function safe_nvmlDeviceSetPowerManagementLimit_v2 = {
     .function = &cb_function_nvmlDeviceSetPowerManagementLimit_v2,
     .signature.name = "nvmlDeviceSetPowerManagementLimit_v2", .signature.parameters = "device powerScope powerValueMw",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetPowerManagementLimit_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetPowerManagementLimit_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* powerScope */
@@ -5199,7 +5199,7 @@ static const cb_safe_function safe_nvmlDeviceSetPowerManagementLimit_v2 = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetPowerManagementLimit_v2($module, /, device, powerScope, powerValueMw)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetPowerManagementLimit_v2(nvmlDevice_t device, nvmlPowerValue_v2_t *powerValue)\n\n"
@@ -5220,13 +5220,13 @@ static const cb_safe_function safe_nvmlDeviceGetAccountingMode = {
     .function = &cb_function_nvmlDeviceGetAccountingMode,
     .signature.name = "nvmlDeviceGetAccountingMode", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetAccountingMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetAccountingMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetAccountingMode($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetAccountingMode(nvmlDevice_t device, nvmlEnableState_t *mode)\n\n"
@@ -5246,14 +5246,14 @@ static const cb_safe_function safe_nvmlDeviceGetAccountingStats = {
     .function = &cb_function_nvmlDeviceGetAccountingStats,
     .signature.name = "nvmlDeviceGetAccountingStats", .signature.parameters = "device pid",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetAccountingStats,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetAccountingStats,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* pid */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetAccountingStats($module, /, device, pid)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetAccountingStats(nvmlDevice_t device, unsigned int pid, nvmlAccountingStats_t *stats)\n\n"
@@ -5274,13 +5274,13 @@ static const cb_safe_function safe_nvmlDeviceGetAccountingPids = {
     .function = &cb_function_nvmlDeviceGetAccountingPids,
     .signature.name = "nvmlDeviceGetAccountingPids", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetAccountingPids,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetAccountingPids,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetAccountingPids($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetAccountingPids(nvmlDevice_t device, unsigned int *count, unsigned int *pids)\n\n"
@@ -5300,13 +5300,13 @@ static const cb_safe_function safe_nvmlDeviceGetAccountingBufferSize = {
     .function = &cb_function_nvmlDeviceGetAccountingBufferSize,
     .signature.name = "nvmlDeviceGetAccountingBufferSize", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetAccountingBufferSize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetAccountingBufferSize,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetAccountingBufferSize($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetAccountingBufferSize(nvmlDevice_t device, unsigned int *bufferSize)\n\n"
@@ -5326,14 +5326,14 @@ static const cb_safe_function safe_nvmlDeviceGetAccountingStats_v2 = {
     .function = &cb_function_nvmlDeviceGetAccountingStats_v2,
     .signature.name = "nvmlDeviceGetAccountingStats_v2", .signature.parameters = "device pid",
     .signature.parameter_count = 2, .signature.required = 1, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetAccountingStats_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetAccountingStats_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, true, NULL}, /* pid */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetAccountingStats_v2($module, /, device, pid=None)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetAccountingStats_v2(nvmlDevice_t device, nvmlAccountingStats_v2_t *stats)\n\n"
@@ -5354,14 +5354,14 @@ static const cb_safe_function safe_nvmlDeviceGetRetiredPages = {
     .function = &cb_function_nvmlDeviceGetRetiredPages,
     .signature.name = "nvmlDeviceGetRetiredPages", .signature.parameters = "device cause",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetRetiredPages,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetRetiredPages,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* cause */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetRetiredPages($module, /, device, cause)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetRetiredPages(nvmlDevice_t device, nvmlPageRetirementCause_t cause, unsigned int *pageCount, unsigned long long *addresses)\n\n"
@@ -5382,14 +5382,14 @@ static const cb_safe_function safe_nvmlDeviceGetRetiredPages_v2 = {
     .function = &cb_function_nvmlDeviceGetRetiredPages_v2,
     .signature.name = "nvmlDeviceGetRetiredPages_v2", .signature.parameters = "device cause",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetRetiredPages_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetRetiredPages_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* cause */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetRetiredPages_v2($module, /, device, cause)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetRetiredPages_v2(nvmlDevice_t device, nvmlPageRetirementCause_t cause, unsigned int *pageCount, unsigned long long *addresses, unsigned long long *timestamps)\n\n"
@@ -5411,13 +5411,13 @@ static const cb_safe_function safe_nvmlDeviceGetRetiredPagesPendingStatus = {
     .function = &cb_function_nvmlDeviceGetRetiredPagesPendingStatus,
     .signature.name = "nvmlDeviceGetRetiredPagesPendingStatus", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetRetiredPagesPendingStatus,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetRetiredPagesPendingStatus,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetRetiredPagesPendingStatus($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetRetiredPagesPendingStatus(nvmlDevice_t device, nvmlEnableState_t *isPending)\n\n"
@@ -5437,13 +5437,13 @@ static const cb_safe_function safe_nvmlDeviceGetRemappedRows = {
     .function = &cb_function_nvmlDeviceGetRemappedRows,
     .signature.name = "nvmlDeviceGetRemappedRows", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetRemappedRows,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetRemappedRows,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetRemappedRows($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetRemappedRows(nvmlDevice_t device, unsigned int *corrRows, unsigned int *uncRows, unsigned int *isPending, unsigned int *failureOccurred)\n\n"
@@ -5466,13 +5466,13 @@ static const cb_safe_function safe_nvmlDeviceGetRowRemapperHistogram = {
     .function = &cb_function_nvmlDeviceGetRowRemapperHistogram,
     .signature.name = "nvmlDeviceGetRowRemapperHistogram", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetRowRemapperHistogram,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetRowRemapperHistogram,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetRowRemapperHistogram($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetRowRemapperHistogram(nvmlDevice_t device, nvmlRowRemapperHistogramValues_t *values)\n\n"
@@ -5492,13 +5492,13 @@ static const cb_safe_function safe_nvmlDeviceGetArchitecture = {
     .function = &cb_function_nvmlDeviceGetArchitecture,
     .signature.name = "nvmlDeviceGetArchitecture", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetArchitecture,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetArchitecture,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetArchitecture($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetArchitecture(nvmlDevice_t device, nvmlDeviceArchitecture_t *arch)\n\n"
@@ -5518,13 +5518,13 @@ static const cb_safe_function safe_nvmlDeviceGetClkMonStatus = {
     .function = &cb_function_nvmlDeviceGetClkMonStatus,
     .signature.name = "nvmlDeviceGetClkMonStatus", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetClkMonStatus,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetClkMonStatus,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetClkMonStatus($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetClkMonStatus(nvmlDevice_t device, nvmlClkMonStatus_t *status)\n\n"
@@ -5544,14 +5544,14 @@ static const cb_safe_function safe_nvmlDeviceGetProcessUtilization = {
     .function = &cb_function_nvmlDeviceGetProcessUtilization,
     .signature.name = "nvmlDeviceGetProcessUtilization", .signature.parameters = "device lastSeenTimeStamp",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetProcessUtilization,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetProcessUtilization,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* lastSeenTimeStamp */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetProcessUtilization($module, /, device, lastSeenTimeStamp)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device, nvmlProcessUtilizationSample_t *utilization, unsigned int *processSamplesCount, unsigned long long lastSeenTimeStamp)\n\n"
@@ -5572,14 +5572,14 @@ static const cb_safe_function safe_nvmlDeviceGetProcessesUtilizationInfo = {
     .function = &cb_function_nvmlDeviceGetProcessesUtilizationInfo,
     .signature.name = "nvmlDeviceGetProcessesUtilizationInfo", .signature.parameters = "device lastSeenTimeStamp",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetProcessesUtilizationInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetProcessesUtilizationInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* lastSeenTimeStamp */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetProcessesUtilizationInfo($module, /, device, lastSeenTimeStamp)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetProcessesUtilizationInfo(nvmlDevice_t device, nvmlProcessesUtilizationInfo_t *procesesUtilInfo)\n\n"
@@ -5600,13 +5600,13 @@ static const cb_safe_function safe_nvmlDeviceGetPlatformInfo = {
     .function = &cb_function_nvmlDeviceGetPlatformInfo,
     .signature.name = "nvmlDeviceGetPlatformInfo", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPlatformInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPlatformInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPlatformInfo($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPlatformInfo(nvmlDevice_t device, nvmlPlatformInfo_t *platformInfo)\n\n"
@@ -5626,13 +5626,13 @@ static const cb_safe_function safe_nvmlDeviceGetPdi = {
     .function = &cb_function_nvmlDeviceGetPdi,
     .signature.name = "nvmlDeviceGetPdi", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPdi,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPdi,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPdi($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPdi(nvmlDevice_t device, nvmlPdi_t *pdi)\n\n"
@@ -5652,14 +5652,14 @@ static const cb_safe_function safe_nvmlDeviceSetHostname_v1 = {
     .function = &cb_function_nvmlDeviceSetHostname_v1,
     .signature.name = "nvmlDeviceSetHostname_v1", .signature.parameters = "device value",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetHostname_v1,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetHostname_v1,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* value */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetHostname_v1($module, /, device, value)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetHostname_v1(nvmlDevice_t device, nvmlHostname_v1_t *hostname)\n\n"
@@ -5679,7 +5679,7 @@ static const cb_safe_function safe_nvmlDeviceGetHostname_v1 = {
     .function = &cb_function_nvmlDeviceGetHostname_v1,
     .signature.name = "nvmlDeviceGetHostname_v1", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetHostname_v1,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetHostname_v1,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
@@ -5690,7 +5690,7 @@ static const cb_safe_function safe_nvmlDeviceGetHostname_v1 = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetHostname_v1($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetHostname_v1(nvmlDevice_t device, nvmlHostname_v1_t *hostname)\n\n"
@@ -5710,13 +5710,13 @@ static const cb_safe_function safe_nvmlDevicePerfMetricsGetSamples_v1 = {
     .function = &cb_function_nvmlDevicePerfMetricsGetSamples_v1,
     .signature.name = "nvmlDevicePerfMetricsGetSamples_v1", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDevicePerfMetricsGetSamples_v1,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDevicePerfMetricsGetSamples_v1,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDevicePerfMetricsGetSamples_v1($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDevicePerfMetricsGetSamples_v1(nvmlDevice_t device, nvmlPerfMetricsSamples_v1_t *samples)\n\n"
@@ -5736,14 +5736,14 @@ static const cb_safe_function safe_nvmlUnitSetLedState = {
     .function = &cb_function_nvmlUnitSetLedState,
     .signature.name = "nvmlUnitSetLedState", .signature.parameters = "unit color",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlUnitSetLedState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlUnitSetLedState,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* unit */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* color */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlUnitSetLedState($module, /, unit, color)\n"
            "--\n\n"
            "nvmlReturn_t nvmlUnitSetLedState(nvmlUnit_t unit, nvmlLedColor_t color)\n\n"
@@ -5763,14 +5763,14 @@ static const cb_safe_function safe_nvmlDeviceSetPersistenceMode = {
     .function = &cb_function_nvmlDeviceSetPersistenceMode,
     .signature.name = "nvmlDeviceSetPersistenceMode", .signature.parameters = "device mode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetPersistenceMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetPersistenceMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* mode */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetPersistenceMode($module, /, device, mode)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetPersistenceMode(nvmlDevice_t device, nvmlEnableState_t mode)\n\n"
@@ -5790,14 +5790,14 @@ static const cb_safe_function safe_nvmlDeviceSetComputeMode = {
     .function = &cb_function_nvmlDeviceSetComputeMode,
     .signature.name = "nvmlDeviceSetComputeMode", .signature.parameters = "device mode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetComputeMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetComputeMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* mode */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetComputeMode($module, /, device, mode)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetComputeMode(nvmlDevice_t device, nvmlComputeMode_t mode)\n\n"
@@ -5817,14 +5817,14 @@ static const cb_safe_function safe_nvmlDeviceSetEccMode = {
     .function = &cb_function_nvmlDeviceSetEccMode,
     .signature.name = "nvmlDeviceSetEccMode", .signature.parameters = "device ecc",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetEccMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetEccMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* ecc */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetEccMode($module, /, device, ecc)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetEccMode(nvmlDevice_t device, nvmlEnableState_t ecc)\n\n"
@@ -5844,14 +5844,14 @@ static const cb_safe_function safe_nvmlDeviceClearEccErrorCounts = {
     .function = &cb_function_nvmlDeviceClearEccErrorCounts,
     .signature.name = "nvmlDeviceClearEccErrorCounts", .signature.parameters = "device counterType",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceClearEccErrorCounts,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceClearEccErrorCounts,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* counterType */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceClearEccErrorCounts($module, /, device, counterType)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceClearEccErrorCounts(nvmlDevice_t device, nvmlEccCounterType_t counterType)\n\n"
@@ -5871,7 +5871,7 @@ static const cb_safe_function safe_nvmlDeviceSetDriverModel = {
     .function = &cb_function_nvmlDeviceSetDriverModel,
     .signature.name = "nvmlDeviceSetDriverModel", .signature.parameters = "device driverModel flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetDriverModel,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetDriverModel,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* driverModel */
@@ -5879,7 +5879,7 @@ static const cb_safe_function safe_nvmlDeviceSetDriverModel = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetDriverModel($module, /, device, driverModel, flags)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetDriverModel(nvmlDevice_t device, nvmlDriverModel_t driverModel, unsigned int flags)\n\n"
@@ -5900,7 +5900,7 @@ static const cb_safe_function safe_nvmlDeviceSetGpuLockedClocks = {
     .function = &cb_function_nvmlDeviceSetGpuLockedClocks,
     .signature.name = "nvmlDeviceSetGpuLockedClocks", .signature.parameters = "device minGpuClockMHz maxGpuClockMHz",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetGpuLockedClocks,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetGpuLockedClocks,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* minGpuClockMHz */
@@ -5908,7 +5908,7 @@ static const cb_safe_function safe_nvmlDeviceSetGpuLockedClocks = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetGpuLockedClocks($module, /, device, minGpuClockMHz, maxGpuClockMHz)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetGpuLockedClocks(nvmlDevice_t device, unsigned int minGpuClockMHz, unsigned int maxGpuClockMHz)\n\n"
@@ -5929,13 +5929,13 @@ static const cb_safe_function safe_nvmlDeviceResetGpuLockedClocks = {
     .function = &cb_function_nvmlDeviceResetGpuLockedClocks,
     .signature.name = "nvmlDeviceResetGpuLockedClocks", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceResetGpuLockedClocks,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceResetGpuLockedClocks,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceResetGpuLockedClocks($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceResetGpuLockedClocks(nvmlDevice_t device)\n\n"
@@ -5954,7 +5954,7 @@ static const cb_safe_function safe_nvmlDeviceSetMemoryLockedClocks = {
     .function = &cb_function_nvmlDeviceSetMemoryLockedClocks,
     .signature.name = "nvmlDeviceSetMemoryLockedClocks", .signature.parameters = "device minMemClockMHz maxMemClockMHz",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetMemoryLockedClocks,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetMemoryLockedClocks,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* minMemClockMHz */
@@ -5962,7 +5962,7 @@ static const cb_safe_function safe_nvmlDeviceSetMemoryLockedClocks = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetMemoryLockedClocks($module, /, device, minMemClockMHz, maxMemClockMHz)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetMemoryLockedClocks(nvmlDevice_t device, unsigned int minMemClockMHz, unsigned int maxMemClockMHz)\n\n"
@@ -5983,13 +5983,13 @@ static const cb_safe_function safe_nvmlDeviceResetMemoryLockedClocks = {
     .function = &cb_function_nvmlDeviceResetMemoryLockedClocks,
     .signature.name = "nvmlDeviceResetMemoryLockedClocks", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceResetMemoryLockedClocks,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceResetMemoryLockedClocks,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceResetMemoryLockedClocks($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceResetMemoryLockedClocks(nvmlDevice_t device)\n\n"
@@ -6008,7 +6008,7 @@ static const cb_safe_function safe_nvmlDeviceSetApplicationsClocks = {
     .function = &cb_function_nvmlDeviceSetApplicationsClocks,
     .signature.name = "nvmlDeviceSetApplicationsClocks", .signature.parameters = "device memClockMHz graphicsClockMHz",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetApplicationsClocks,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetApplicationsClocks,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* memClockMHz */
@@ -6016,7 +6016,7 @@ static const cb_safe_function safe_nvmlDeviceSetApplicationsClocks = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetApplicationsClocks($module, /, device, memClockMHz, graphicsClockMHz)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetApplicationsClocks(nvmlDevice_t device, unsigned int memClockMHz, unsigned int graphicsClockMHz)\n\n"
@@ -6037,13 +6037,13 @@ static const cb_safe_function safe_nvmlDeviceResetApplicationsClocks = {
     .function = &cb_function_nvmlDeviceResetApplicationsClocks,
     .signature.name = "nvmlDeviceResetApplicationsClocks", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceResetApplicationsClocks,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceResetApplicationsClocks,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceResetApplicationsClocks($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceResetApplicationsClocks(nvmlDevice_t device)\n\n"
@@ -6062,14 +6062,14 @@ static const cb_safe_function safe_nvmlDeviceSetAutoBoostedClocksEnabled = {
     .function = &cb_function_nvmlDeviceSetAutoBoostedClocksEnabled,
     .signature.name = "nvmlDeviceSetAutoBoostedClocksEnabled", .signature.parameters = "device enabled",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetAutoBoostedClocksEnabled,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetAutoBoostedClocksEnabled,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* enabled */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetAutoBoostedClocksEnabled($module, /, device, enabled)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetAutoBoostedClocksEnabled(nvmlDevice_t device, nvmlEnableState_t enabled)\n\n"
@@ -6089,7 +6089,7 @@ static const cb_safe_function safe_nvmlDeviceSetDefaultAutoBoostedClocksEnabled 
     .function = &cb_function_nvmlDeviceSetDefaultAutoBoostedClocksEnabled,
     .signature.name = "nvmlDeviceSetDefaultAutoBoostedClocksEnabled", .signature.parameters = "device enabled flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetDefaultAutoBoostedClocksEnabled,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetDefaultAutoBoostedClocksEnabled,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* enabled */
@@ -6097,7 +6097,7 @@ static const cb_safe_function safe_nvmlDeviceSetDefaultAutoBoostedClocksEnabled 
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetDefaultAutoBoostedClocksEnabled($module, /, device, enabled, flags)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetDefaultAutoBoostedClocksEnabled(nvmlDevice_t device, nvmlEnableState_t enabled, unsigned int flags)\n\n"
@@ -6118,14 +6118,14 @@ static const cb_safe_function safe_nvmlDeviceSetDefaultFanSpeed_v2 = {
     .function = &cb_function_nvmlDeviceSetDefaultFanSpeed_v2,
     .signature.name = "nvmlDeviceSetDefaultFanSpeed_v2", .signature.parameters = "device fan",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetDefaultFanSpeed_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetDefaultFanSpeed_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* fan */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetDefaultFanSpeed_v2($module, /, device, fan)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetDefaultFanSpeed_v2(nvmlDevice_t device, unsigned int fan)\n\n"
@@ -6145,7 +6145,7 @@ static const cb_safe_function safe_nvmlDeviceSetFanControlPolicy = {
     .function = &cb_function_nvmlDeviceSetFanControlPolicy,
     .signature.name = "nvmlDeviceSetFanControlPolicy", .signature.parameters = "device fan policy",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetFanControlPolicy,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetFanControlPolicy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* fan */
@@ -6153,7 +6153,7 @@ static const cb_safe_function safe_nvmlDeviceSetFanControlPolicy = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetFanControlPolicy($module, /, device, fan, policy)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetFanControlPolicy(nvmlDevice_t device, unsigned int fan, nvmlFanControlPolicy_t policy)\n\n"
@@ -6174,7 +6174,7 @@ static const cb_safe_function safe_nvmlDeviceSetTemperatureThreshold = {
     .function = &cb_function_nvmlDeviceSetTemperatureThreshold,
     .signature.name = "nvmlDeviceSetTemperatureThreshold", .signature.parameters = "device thresholdType temp",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetTemperatureThreshold,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetTemperatureThreshold,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* thresholdType */
@@ -6182,7 +6182,7 @@ static const cb_safe_function safe_nvmlDeviceSetTemperatureThreshold = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetTemperatureThreshold($module, /, device, thresholdType, temp)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetTemperatureThreshold(nvmlDevice_t device, nvmlTemperatureThresholds_t thresholdType, int *temp)\n\n"
@@ -6203,14 +6203,14 @@ static const cb_safe_function safe_nvmlDeviceSetPowerManagementLimit = {
     .function = &cb_function_nvmlDeviceSetPowerManagementLimit,
     .signature.name = "nvmlDeviceSetPowerManagementLimit", .signature.parameters = "device limit",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetPowerManagementLimit,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetPowerManagementLimit,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* limit */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetPowerManagementLimit($module, /, device, limit)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetPowerManagementLimit(nvmlDevice_t device, unsigned int limit)\n\n"
@@ -6230,14 +6230,14 @@ static const cb_safe_function safe_nvmlDeviceSetGpuOperationMode = {
     .function = &cb_function_nvmlDeviceSetGpuOperationMode,
     .signature.name = "nvmlDeviceSetGpuOperationMode", .signature.parameters = "device mode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetGpuOperationMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetGpuOperationMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* mode */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetGpuOperationMode($module, /, device, mode)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetGpuOperationMode(nvmlDevice_t device, nvmlGpuOperationMode_t mode)\n\n"
@@ -6257,7 +6257,7 @@ static const cb_safe_function safe_nvmlDeviceSetAPIRestriction = {
     .function = &cb_function_nvmlDeviceSetAPIRestriction,
     .signature.name = "nvmlDeviceSetAPIRestriction", .signature.parameters = "device apiType isRestricted",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetAPIRestriction,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetAPIRestriction,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* apiType */
@@ -6265,7 +6265,7 @@ static const cb_safe_function safe_nvmlDeviceSetAPIRestriction = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetAPIRestriction($module, /, device, apiType, isRestricted)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetAPIRestriction(nvmlDevice_t device, nvmlRestrictedAPI_t apiType, nvmlEnableState_t isRestricted)\n\n"
@@ -6286,7 +6286,7 @@ static const cb_safe_function safe_nvmlDeviceSetFanSpeed_v2 = {
     .function = &cb_function_nvmlDeviceSetFanSpeed_v2,
     .signature.name = "nvmlDeviceSetFanSpeed_v2", .signature.parameters = "device fan speed",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetFanSpeed_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetFanSpeed_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* fan */
@@ -6294,7 +6294,7 @@ static const cb_safe_function safe_nvmlDeviceSetFanSpeed_v2 = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetFanSpeed_v2($module, /, device, fan, speed)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetFanSpeed_v2(nvmlDevice_t device, unsigned int fan, unsigned int speed)\n\n"
@@ -6315,14 +6315,14 @@ static const cb_safe_function safe_nvmlDeviceSetGpcClkVfOffset = {
     .function = &cb_function_nvmlDeviceSetGpcClkVfOffset,
     .signature.name = "nvmlDeviceSetGpcClkVfOffset", .signature.parameters = "device offset",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetGpcClkVfOffset,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetGpcClkVfOffset,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* offset */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetGpcClkVfOffset($module, /, device, offset)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetGpcClkVfOffset(nvmlDevice_t device, int offset)\n\n"
@@ -6342,14 +6342,14 @@ static const cb_safe_function safe_nvmlDeviceSetMemClkVfOffset = {
     .function = &cb_function_nvmlDeviceSetMemClkVfOffset,
     .signature.name = "nvmlDeviceSetMemClkVfOffset", .signature.parameters = "device offset",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetMemClkVfOffset,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetMemClkVfOffset,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* offset */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetMemClkVfOffset($module, /, device, offset)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetMemClkVfOffset(nvmlDevice_t device, int offset)\n\n"
@@ -6369,14 +6369,14 @@ static const cb_safe_function safe_nvmlDeviceSetAccountingMode = {
     .function = &cb_function_nvmlDeviceSetAccountingMode,
     .signature.name = "nvmlDeviceSetAccountingMode", .signature.parameters = "device mode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetAccountingMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetAccountingMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* mode */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetAccountingMode($module, /, device, mode)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetAccountingMode(nvmlDevice_t device, nvmlEnableState_t mode)\n\n"
@@ -6396,13 +6396,13 @@ static const cb_safe_function safe_nvmlDeviceClearAccountingPids = {
     .function = &cb_function_nvmlDeviceClearAccountingPids,
     .signature.name = "nvmlDeviceClearAccountingPids", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceClearAccountingPids,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceClearAccountingPids,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceClearAccountingPids($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceClearAccountingPids(nvmlDevice_t device)\n\n"
@@ -6421,14 +6421,14 @@ static const cb_safe_function safe_nvmlDeviceGetNvLinkState = {
     .function = &cb_function_nvmlDeviceGetNvLinkState,
     .signature.name = "nvmlDeviceGetNvLinkState", .signature.parameters = "device link",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNvLinkState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNvLinkState,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* link */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNvLinkState($module, /, device, link)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t device, unsigned int link, nvmlEnableState_t *isActive)\n\n"
@@ -6449,14 +6449,14 @@ static const cb_safe_function safe_nvmlDeviceGetNvLinkVersion = {
     .function = &cb_function_nvmlDeviceGetNvLinkVersion,
     .signature.name = "nvmlDeviceGetNvLinkVersion", .signature.parameters = "device link",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNvLinkVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNvLinkVersion,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* link */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNvLinkVersion($module, /, device, link)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNvLinkVersion(nvmlDevice_t device, unsigned int link, unsigned int *version)\n\n"
@@ -6477,7 +6477,7 @@ static const cb_safe_function safe_nvmlDeviceGetNvLinkCapability = {
     .function = &cb_function_nvmlDeviceGetNvLinkCapability,
     .signature.name = "nvmlDeviceGetNvLinkCapability", .signature.parameters = "device link capability",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNvLinkCapability,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNvLinkCapability,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* link */
@@ -6485,7 +6485,7 @@ static const cb_safe_function safe_nvmlDeviceGetNvLinkCapability = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNvLinkCapability($module, /, device, link, capability)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNvLinkCapability(nvmlDevice_t device, unsigned int link, nvmlNvLinkCapability_t capability, unsigned int *capResult)\n\n"
@@ -6507,14 +6507,14 @@ static const cb_safe_function safe_nvmlDeviceGetNvLinkRemotePciInfo = {
     .function = &cb_function_nvmlDeviceGetNvLinkRemotePciInfo,
     .signature.name = "nvmlDeviceGetNvLinkRemotePciInfo", .signature.parameters = "device link",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNvLinkRemotePciInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNvLinkRemotePciInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* link */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNvLinkRemotePciInfo($module, /, device, link)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNvLinkRemotePciInfo(nvmlDevice_t device, unsigned int link, nvmlPciInfo_t *pci)\n\n"
@@ -6535,14 +6535,14 @@ static const cb_safe_function safe_nvmlDeviceGetNvLinkRemotePciInfo_v2 = {
     .function = &cb_function_nvmlDeviceGetNvLinkRemotePciInfo_v2,
     .signature.name = "nvmlDeviceGetNvLinkRemotePciInfo_v2", .signature.parameters = "device link",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNvLinkRemotePciInfo_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNvLinkRemotePciInfo_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* link */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNvLinkRemotePciInfo_v2($module, /, device, link)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNvLinkRemotePciInfo_v2(nvmlDevice_t device, unsigned int link, nvmlPciInfo_t *pci)\n\n"
@@ -6563,7 +6563,7 @@ static const cb_safe_function safe_nvmlDeviceGetNvLinkErrorCounter = {
     .function = &cb_function_nvmlDeviceGetNvLinkErrorCounter,
     .signature.name = "nvmlDeviceGetNvLinkErrorCounter", .signature.parameters = "device link counter",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNvLinkErrorCounter,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNvLinkErrorCounter,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* link */
@@ -6571,7 +6571,7 @@ static const cb_safe_function safe_nvmlDeviceGetNvLinkErrorCounter = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNvLinkErrorCounter($module, /, device, link, counter)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNvLinkErrorCounter(nvmlDevice_t device, unsigned int link, nvmlNvLinkErrorCounter_t counter, unsigned long long *counterValue)\n\n"
@@ -6593,14 +6593,14 @@ static const cb_safe_function safe_nvmlDeviceResetNvLinkErrorCounters = {
     .function = &cb_function_nvmlDeviceResetNvLinkErrorCounters,
     .signature.name = "nvmlDeviceResetNvLinkErrorCounters", .signature.parameters = "device link",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceResetNvLinkErrorCounters,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceResetNvLinkErrorCounters,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* link */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceResetNvLinkErrorCounters($module, /, device, link)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceResetNvLinkErrorCounters(nvmlDevice_t device, unsigned int link)\n\n"
@@ -6620,7 +6620,7 @@ static const cb_safe_function safe_nvmlDeviceSetNvLinkUtilizationControl = {
     .function = &cb_function_nvmlDeviceSetNvLinkUtilizationControl,
     .signature.name = "nvmlDeviceSetNvLinkUtilizationControl", .signature.parameters = "device link counter control reset",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetNvLinkUtilizationControl,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetNvLinkUtilizationControl,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* link */
@@ -6630,7 +6630,7 @@ static const cb_safe_function safe_nvmlDeviceSetNvLinkUtilizationControl = {
     },
     .argument_count = 5,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetNvLinkUtilizationControl($module, /, device, link, counter, control, reset)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetNvLinkUtilizationControl(nvmlDevice_t device, unsigned int link, unsigned int counter, nvmlNvLinkUtilizationControl_t *control, unsigned int reset)\n\n"
@@ -6653,7 +6653,7 @@ static const cb_safe_function safe_nvmlDeviceGetNvLinkUtilizationControl = {
     .function = &cb_function_nvmlDeviceGetNvLinkUtilizationControl,
     .signature.name = "nvmlDeviceGetNvLinkUtilizationControl", .signature.parameters = "device link counter",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNvLinkUtilizationControl,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNvLinkUtilizationControl,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* link */
@@ -6661,7 +6661,7 @@ static const cb_safe_function safe_nvmlDeviceGetNvLinkUtilizationControl = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNvLinkUtilizationControl($module, /, device, link, counter)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNvLinkUtilizationControl(nvmlDevice_t device, unsigned int link, unsigned int counter, nvmlNvLinkUtilizationControl_t *control)\n\n"
@@ -6683,7 +6683,7 @@ static const cb_safe_function safe_nvmlDeviceGetNvLinkUtilizationCounter = {
     .function = &cb_function_nvmlDeviceGetNvLinkUtilizationCounter,
     .signature.name = "nvmlDeviceGetNvLinkUtilizationCounter", .signature.parameters = "device link counter",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNvLinkUtilizationCounter,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNvLinkUtilizationCounter,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* link */
@@ -6691,7 +6691,7 @@ static const cb_safe_function safe_nvmlDeviceGetNvLinkUtilizationCounter = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNvLinkUtilizationCounter($module, /, device, link, counter)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNvLinkUtilizationCounter(nvmlDevice_t device, unsigned int link, unsigned int counter, unsigned long long *rxcounter, unsigned long long *txcounter)\n\n"
@@ -6714,7 +6714,7 @@ static const cb_safe_function safe_nvmlDeviceFreezeNvLinkUtilizationCounter = {
     .function = &cb_function_nvmlDeviceFreezeNvLinkUtilizationCounter,
     .signature.name = "nvmlDeviceFreezeNvLinkUtilizationCounter", .signature.parameters = "device link counter freeze",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceFreezeNvLinkUtilizationCounter,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceFreezeNvLinkUtilizationCounter,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* link */
@@ -6723,7 +6723,7 @@ static const cb_safe_function safe_nvmlDeviceFreezeNvLinkUtilizationCounter = {
     },
     .argument_count = 4,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceFreezeNvLinkUtilizationCounter($module, /, device, link, counter, freeze)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceFreezeNvLinkUtilizationCounter(nvmlDevice_t device, unsigned int link, unsigned int counter, nvmlEnableState_t freeze)\n\n"
@@ -6745,7 +6745,7 @@ static const cb_safe_function safe_nvmlDeviceResetNvLinkUtilizationCounter = {
     .function = &cb_function_nvmlDeviceResetNvLinkUtilizationCounter,
     .signature.name = "nvmlDeviceResetNvLinkUtilizationCounter", .signature.parameters = "device link counter",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceResetNvLinkUtilizationCounter,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceResetNvLinkUtilizationCounter,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* link */
@@ -6753,7 +6753,7 @@ static const cb_safe_function safe_nvmlDeviceResetNvLinkUtilizationCounter = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceResetNvLinkUtilizationCounter($module, /, device, link, counter)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceResetNvLinkUtilizationCounter(nvmlDevice_t device, unsigned int link, unsigned int counter)\n\n"
@@ -6774,14 +6774,14 @@ static const cb_safe_function safe_nvmlDeviceGetNvLinkRemoteDeviceType = {
     .function = &cb_function_nvmlDeviceGetNvLinkRemoteDeviceType,
     .signature.name = "nvmlDeviceGetNvLinkRemoteDeviceType", .signature.parameters = "device link",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNvLinkRemoteDeviceType,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNvLinkRemoteDeviceType,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* link */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNvLinkRemoteDeviceType($module, /, device, link)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNvLinkRemoteDeviceType(nvmlDevice_t device, unsigned int link, nvmlIntNvLinkDeviceType_t *pNvLinkDeviceType)\n\n"
@@ -6802,14 +6802,14 @@ static const cb_safe_function safe_nvmlDeviceSetNvLinkDeviceLowPowerThreshold = 
     .function = &cb_function_nvmlDeviceSetNvLinkDeviceLowPowerThreshold,
     .signature.name = "nvmlDeviceSetNvLinkDeviceLowPowerThreshold", .signature.parameters = "device lowPwrThreshold",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetNvLinkDeviceLowPowerThreshold,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetNvLinkDeviceLowPowerThreshold,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* lowPwrThreshold */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetNvLinkDeviceLowPowerThreshold($module, /, device, lowPwrThreshold)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetNvLinkDeviceLowPowerThreshold(nvmlDevice_t device, nvmlNvLinkPowerThres_t *info)\n\n"
@@ -6829,13 +6829,13 @@ static const cb_safe_function safe_nvmlSystemSetNvlinkBwMode = {
     .function = &cb_function_nvmlSystemSetNvlinkBwMode,
     .signature.name = "nvmlSystemSetNvlinkBwMode", .signature.parameters = "nvlinkBwMode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemSetNvlinkBwMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemSetNvlinkBwMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* nvlinkBwMode */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemSetNvlinkBwMode($module, /, nvlinkBwMode)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemSetNvlinkBwMode(unsigned int nvlinkBwMode)\n\n"
@@ -6854,9 +6854,9 @@ static const cb_safe_function safe_nvmlSystemGetNvlinkBwMode = {
     .function = &cb_function_nvmlSystemGetNvlinkBwMode,
     .signature.name = "nvmlSystemGetNvlinkBwMode", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemGetNvlinkBwMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemGetNvlinkBwMode,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemGetNvlinkBwMode($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemGetNvlinkBwMode(unsigned int *nvlinkBwMode)\n\n"
@@ -6875,13 +6875,13 @@ static const cb_safe_function safe_nvmlDeviceGetNvlinkSupportedBwModes = {
     .function = &cb_function_nvmlDeviceGetNvlinkSupportedBwModes,
     .signature.name = "nvmlDeviceGetNvlinkSupportedBwModes", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNvlinkSupportedBwModes,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNvlinkSupportedBwModes,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNvlinkSupportedBwModes($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNvlinkSupportedBwModes(nvmlDevice_t device, nvmlNvlinkSupportedBwModes_t *supportedBwMode)\n\n"
@@ -6901,13 +6901,13 @@ static const cb_safe_function safe_nvmlDeviceGetNvlinkBwMode = {
     .function = &cb_function_nvmlDeviceGetNvlinkBwMode,
     .signature.name = "nvmlDeviceGetNvlinkBwMode", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNvlinkBwMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNvlinkBwMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNvlinkBwMode($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNvlinkBwMode(nvmlDevice_t device, nvmlNvlinkGetBwMode_t *getBwMode)\n\n"
@@ -6927,14 +6927,14 @@ static const cb_safe_function safe_nvmlDeviceSetNvlinkBwMode = {
     .function = &cb_function_nvmlDeviceSetNvlinkBwMode,
     .signature.name = "nvmlDeviceSetNvlinkBwMode", .signature.parameters = "device setBwMode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetNvlinkBwMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetNvlinkBwMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* setBwMode */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetNvlinkBwMode($module, /, device, setBwMode)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetNvlinkBwMode(nvmlDevice_t device, nvmlNvlinkSetBwMode_t *setBwMode)\n\n"
@@ -6954,7 +6954,7 @@ static const cb_safe_function safe_nvmlDeviceSetNvlinkBwModeAsync_v1 = {
     .function = &cb_function_nvmlDeviceSetNvlinkBwModeAsync_v1,
     .signature.name = "nvmlDeviceSetNvlinkBwModeAsync_v1", .signature.parameters = "device bSetBest bwMode",
     .signature.parameter_count = 3, .signature.required = 1, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetNvlinkBwModeAsync_v1,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetNvlinkBwModeAsync_v1,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, true, NULL}, /* bSetBest */
@@ -6962,7 +6962,7 @@ static const cb_safe_function safe_nvmlDeviceSetNvlinkBwModeAsync_v1 = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetNvlinkBwModeAsync_v1($module, /, device, bSetBest=None, bwMode=None)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetNvlinkBwModeAsync_v1(nvmlDevice_t device, nvmlNvlinkSetBwModeAsync_v1_t *setBwModeAsync)\n\n"
@@ -6984,13 +6984,13 @@ static const cb_safe_function safe_nvmlDeviceGetNvLinkInfo = {
     .function = &cb_function_nvmlDeviceGetNvLinkInfo,
     .signature.name = "nvmlDeviceGetNvLinkInfo", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNvLinkInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNvLinkInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNvLinkInfo($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNvLinkInfo(nvmlDevice_t device, nvmlNvLinkInfo_t *info)\n\n"
@@ -7010,13 +7010,13 @@ static const cb_safe_function safe_nvmlDeviceGetNvLinkInfo_v3 = {
     .function = &cb_function_nvmlDeviceGetNvLinkInfo_v3,
     .signature.name = "nvmlDeviceGetNvLinkInfo_v3", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNvLinkInfo_v3,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNvLinkInfo_v3,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNvLinkInfo_v3($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNvLinkInfo_v3(nvmlDevice_t device, nvmlNvLinkInfo_v3_t *info)\n\n"
@@ -7036,14 +7036,14 @@ static const cb_safe_function safe_nvmlDeviceGetNvLinkTelemetrySamples_v1 = {
     .function = &cb_function_nvmlDeviceGetNvLinkTelemetrySamples_v1,
     .signature.name = "nvmlDeviceGetNvLinkTelemetrySamples_v1", .signature.parameters = "device samples",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNvLinkTelemetrySamples_v1,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNvLinkTelemetrySamples_v1,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* samples */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNvLinkTelemetrySamples_v1($module, /, device, samples)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNvLinkTelemetrySamples_v1(nvmlDevice_t device, nvmlNvlinkTelemetrySamples_v1_t *samples)\n\n"
@@ -7063,13 +7063,13 @@ static const cb_safe_function safe_nvmlDeviceGetNvlinkRemapTableInfo_v1 = {
     .function = &cb_function_nvmlDeviceGetNvlinkRemapTableInfo_v1,
     .signature.name = "nvmlDeviceGetNvlinkRemapTableInfo_v1", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNvlinkRemapTableInfo_v1,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNvlinkRemapTableInfo_v1,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNvlinkRemapTableInfo_v1($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNvlinkRemapTableInfo_v1(nvmlDevice_t device, nvmlNvlinkGetRemapTableInfo_v1_t *remapTableInfo)\n\n"
@@ -7089,14 +7089,14 @@ static const cb_safe_function safe_nvmlDeviceSetNvlinkNvleReady_v1 = {
     .function = &cb_function_nvmlDeviceSetNvlinkNvleReady_v1,
     .signature.name = "nvmlDeviceSetNvlinkNvleReady_v1", .signature.parameters = "device setNvleReady",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetNvlinkNvleReady_v1,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetNvlinkNvleReady_v1,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* setNvleReady */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetNvlinkNvleReady_v1($module, /, device, setNvleReady)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetNvlinkNvleReady_v1(nvmlDevice_t device, nvmlNvlinkSetNvleReady_v1_t *setNvleReady)\n\n"
@@ -7116,14 +7116,14 @@ static const cb_safe_function safe_nvmlDeviceLockNvlinkRemapTable_v1 = {
     .function = &cb_function_nvmlDeviceLockNvlinkRemapTable_v1,
     .signature.name = "nvmlDeviceLockNvlinkRemapTable_v1", .signature.parameters = "device remapTableLockInfo",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceLockNvlinkRemapTable_v1,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceLockNvlinkRemapTable_v1,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* remapTableLockInfo */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceLockNvlinkRemapTable_v1($module, /, device, remapTableLockInfo)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceLockNvlinkRemapTable_v1(nvmlDevice_t device, nvmlNvlinkLockRemapTable_v1_t *remapTableLockInfo)\n\n"
@@ -7143,14 +7143,14 @@ static const cb_safe_function safe_nvmlDeviceSetupNvlinkNvleEncryptionKey_v1 = {
     .function = &cb_function_nvmlDeviceSetupNvlinkNvleEncryptionKey_v1,
     .signature.name = "nvmlDeviceSetupNvlinkNvleEncryptionKey_v1", .signature.parameters = "device encryptionKey",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetupNvlinkNvleEncryptionKey_v1,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetupNvlinkNvleEncryptionKey_v1,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* encryptionKey */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetupNvlinkNvleEncryptionKey_v1($module, /, device, encryptionKey)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetupNvlinkNvleEncryptionKey_v1(nvmlDevice_t device, nvmlNvlinkSetupNvleEncryptionKey_v1_t *encryptionKey)\n\n"
@@ -7170,13 +7170,13 @@ static const cb_safe_function safe_nvmlDeviceGetNvlinkNvlePrivateInfo_v1 = {
     .function = &cb_function_nvmlDeviceGetNvlinkNvlePrivateInfo_v1,
     .signature.name = "nvmlDeviceGetNvlinkNvlePrivateInfo_v1", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetNvlinkNvlePrivateInfo_v1,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetNvlinkNvlePrivateInfo_v1,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetNvlinkNvlePrivateInfo_v1($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetNvlinkNvlePrivateInfo_v1(nvmlDevice_t device, nvmlNvlinkNvlePrivateInfo_v1_t *privateInfo)\n\n"
@@ -7196,14 +7196,14 @@ static const cb_safe_function safe_nvmlEventSetCreate = {
     .function = &cb_function_nvmlEventSetCreate,
     .signature.name = "nvmlEventSetCreate", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlEventSetCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlEventSetCreate,
     .products = (const cb_product[]){
         {&owners_of_nvmlEventSet_t, &destroyer_nvmlEventSetFree, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlEventSetCreate($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlEventSetCreate(nvmlEventSet_t *set)\n\n"
@@ -7222,7 +7222,7 @@ static const cb_safe_function safe_nvmlDeviceRegisterEvents = {
     .function = &cb_function_nvmlDeviceRegisterEvents,
     .signature.name = "nvmlDeviceRegisterEvents", .signature.parameters = "device eventTypes set",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceRegisterEvents,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceRegisterEvents,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* eventTypes */
@@ -7230,7 +7230,7 @@ static const cb_safe_function safe_nvmlDeviceRegisterEvents = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceRegisterEvents($module, /, device, eventTypes, set)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t device, unsigned long long eventTypes, nvmlEventSet_t set)\n\n"
@@ -7251,13 +7251,13 @@ static const cb_safe_function safe_nvmlDeviceGetSupportedEventTypes = {
     .function = &cb_function_nvmlDeviceGetSupportedEventTypes,
     .signature.name = "nvmlDeviceGetSupportedEventTypes", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetSupportedEventTypes,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetSupportedEventTypes,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetSupportedEventTypes($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetSupportedEventTypes(nvmlDevice_t device, unsigned long long *eventTypes)\n\n"
@@ -7277,14 +7277,14 @@ static const cb_safe_function safe_nvmlEventSetWait = {
     .function = &cb_function_nvmlEventSetWait,
     .signature.name = "nvmlEventSetWait", .signature.parameters = "set timeoutms",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlEventSetWait,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlEventSetWait,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* set */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* timeoutms */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlEventSetWait($module, /, set, timeoutms)\n"
            "--\n\n"
            "nvmlReturn_t nvmlEventSetWait(nvmlEventSet_t set, nvmlEventData_t *data, unsigned int timeoutms)\n\n"
@@ -7305,14 +7305,14 @@ static const cb_safe_function safe_nvmlEventSetWait_v2 = {
     .function = &cb_function_nvmlEventSetWait_v2,
     .signature.name = "nvmlEventSetWait_v2", .signature.parameters = "set timeoutms",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlEventSetWait_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlEventSetWait_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* set */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* timeoutms */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlEventSetWait_v2($module, /, set, timeoutms)\n"
            "--\n\n"
            "nvmlReturn_t nvmlEventSetWait_v2(nvmlEventSet_t set, nvmlEventData_t *data, unsigned int timeoutms)\n\n"
@@ -7333,14 +7333,14 @@ static const cb_safe_function safe_nvmlEventSetRegisterGpuOperationalEvents_v1 =
     .function = &cb_function_nvmlEventSetRegisterGpuOperationalEvents_v1,
     .signature.name = "nvmlEventSetRegisterGpuOperationalEvents_v1", .signature.parameters = "eventSet config",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlEventSetRegisterGpuOperationalEvents_v1,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlEventSetRegisterGpuOperationalEvents_v1,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* eventSet */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* config */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlEventSetRegisterGpuOperationalEvents_v1($module, /, eventSet, config)\n"
            "--\n\n"
            "nvmlReturn_t nvmlEventSetRegisterGpuOperationalEvents_v1(nvmlEventSet_t eventSet, const nvmlGpuOperationalEventConfig_v1_t *config)\n\n"
@@ -7360,14 +7360,14 @@ static const cb_safe_function safe_nvmlEventSetWait_v3 = {
     .function = &cb_function_nvmlEventSetWait_v3,
     .signature.name = "nvmlEventSetWait_v3", .signature.parameters = "set timeoutMs",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlEventSetWait_v3,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlEventSetWait_v3,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* set */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* timeoutMs */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlEventSetWait_v3($module, /, set, timeoutMs)\n"
            "--\n\n"
            "nvmlReturn_t nvmlEventSetWait_v3(nvmlEventSet_t set, nvmlEventSetWait_v3_t *params)\n\n"
@@ -7388,13 +7388,13 @@ static const cb_safe_function safe_nvmlEventSetGetContextCount_v1 = {
     .function = &cb_function_nvmlEventSetGetContextCount_v1,
     .signature.name = "nvmlEventSetGetContextCount_v1", .signature.parameters = "set",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlEventSetGetContextCount_v1,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlEventSetGetContextCount_v1,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* set */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlEventSetGetContextCount_v1($module, /, set)\n"
            "--\n\n"
            "nvmlReturn_t nvmlEventSetGetContextCount_v1(nvmlEventSet_t set, nvmlEventSetGetContextCount_v1_t *params)\n\n"
@@ -7414,14 +7414,14 @@ static const cb_safe_function safe_nvmlEventSetGetContextInfo_v1 = {
     .function = &cb_function_nvmlEventSetGetContextInfo_v1,
     .signature.name = "nvmlEventSetGetContextInfo_v1", .signature.parameters = "set index",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlEventSetGetContextInfo_v1,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlEventSetGetContextInfo_v1,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* set */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* index */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlEventSetGetContextInfo_v1($module, /, set, index)\n"
            "--\n\n"
            "nvmlReturn_t nvmlEventSetGetContextInfo_v1(nvmlEventSet_t set, nvmlEventSetGetContextInfo_v1_t *params)\n\n"
@@ -7442,14 +7442,14 @@ static const cb_safe_function safe_nvmlEventSetGetContextData_v1 = {
     .function = &cb_function_nvmlEventSetGetContextData_v1,
     .signature.name = "nvmlEventSetGetContextData_v1", .signature.parameters = "set index",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlEventSetGetContextData_v1,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlEventSetGetContextData_v1,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* set */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* index */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlEventSetGetContextData_v1($module, /, set, index)\n"
            "--\n\n"
            "nvmlReturn_t nvmlEventSetGetContextData_v1(nvmlEventSet_t set, nvmlEventSetGetContextData_v1_t *params)\n\n"
@@ -7470,14 +7470,14 @@ static const cb_safe_function safe_nvmlEventSetGetGpuOperationalEventContextLega
     .function = &cb_function_nvmlEventSetGetGpuOperationalEventContextLegacyXid_v1,
     .signature.name = "nvmlEventSetGetGpuOperationalEventContextLegacyXid_v1", .signature.parameters = "set index",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlEventSetGetGpuOperationalEventContextLegacyXid_v1,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlEventSetGetGpuOperationalEventContextLegacyXid_v1,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* set */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* index */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlEventSetGetGpuOperationalEventContextLegacyXid_v1($module, /, set, index)\n"
            "--\n\n"
            "nvmlReturn_t nvmlEventSetGetGpuOperationalEventContextLegacyXid_v1(nvmlEventSet_t set, nvmlEventSetGetGpuOperationalEventContextLegacyXid_v1_t *params)\n\n"
@@ -7498,14 +7498,14 @@ static const cb_safe_function safe_nvmlEventSetFree = {
     .function = &cb_function_nvmlEventSetFree,
     .signature.name = "nvmlEventSetFree", .signature.parameters = "set",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlEventSetFree,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlEventSetFree,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* set */
     },
     .argument_count = 1,
     .destroyer = &destroyer_nvmlEventSetFree,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlEventSetFree($module, /, set)\n"
            "--\n\n"
            "nvmlReturn_t nvmlEventSetFree(nvmlEventSet_t set)\n\n"
@@ -7524,9 +7524,9 @@ static const cb_safe_function safe_nvmlSystemEventSetCreate = {
     .function = &cb_function_nvmlSystemEventSetCreate,
     .signature.name = "nvmlSystemEventSetCreate", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemEventSetCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemEventSetCreate,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemEventSetCreate($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemEventSetCreate(nvmlSystemEventSetCreateRequest_t *request)\n\n"
@@ -7545,13 +7545,13 @@ static const cb_safe_function safe_nvmlSystemEventSetFree = {
     .function = &cb_function_nvmlSystemEventSetFree,
     .signature.name = "nvmlSystemEventSetFree", .signature.parameters = "set",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemEventSetFree,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemEventSetFree,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* set */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemEventSetFree($module, /, set)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemEventSetFree(nvmlSystemEventSetFreeRequest_t *request)\n\n"
@@ -7570,14 +7570,14 @@ static const cb_safe_function safe_nvmlSystemRegisterEvents = {
     .function = &cb_function_nvmlSystemRegisterEvents,
     .signature.name = "nvmlSystemRegisterEvents", .signature.parameters = "eventTypes set",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemRegisterEvents,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemRegisterEvents,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* eventTypes */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* set */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemRegisterEvents($module, /, eventTypes, set)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemRegisterEvents(nvmlSystemRegisterEventRequest_t *request)\n\n"
@@ -7597,7 +7597,7 @@ static const cb_safe_function safe_nvmlSystemEventSetWait = {
     .function = &cb_function_nvmlSystemEventSetWait,
     .signature.name = "nvmlSystemEventSetWait", .signature.parameters = "set timeoutms dataSize",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSystemEventSetWait,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSystemEventSetWait,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* set */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* timeoutms */
@@ -7605,7 +7605,7 @@ static const cb_safe_function safe_nvmlSystemEventSetWait = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSystemEventSetWait($module, /, set, timeoutms, dataSize)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSystemEventSetWait(nvmlSystemEventSetWaitRequest_t *request)\n\n"
@@ -7627,14 +7627,14 @@ static const cb_safe_function safe_nvmlDeviceModifyDrainState = {
     .function = &cb_function_nvmlDeviceModifyDrainState,
     .signature.name = "nvmlDeviceModifyDrainState", .signature.parameters = "pciInfo newState",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceModifyDrainState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceModifyDrainState,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* pciInfo */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* newState */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceModifyDrainState($module, /, pciInfo, newState)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceModifyDrainState(nvmlPciInfo_t *pciInfo, nvmlEnableState_t newState)\n\n"
@@ -7654,13 +7654,13 @@ static const cb_safe_function safe_nvmlDeviceQueryDrainState = {
     .function = &cb_function_nvmlDeviceQueryDrainState,
     .signature.name = "nvmlDeviceQueryDrainState", .signature.parameters = "pciInfo",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceQueryDrainState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceQueryDrainState,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* pciInfo */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceQueryDrainState($module, /, pciInfo)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceQueryDrainState(nvmlPciInfo_t *pciInfo, nvmlEnableState_t *currentState)\n\n"
@@ -7680,7 +7680,7 @@ static const cb_safe_function safe_nvmlDeviceRemoveGpu = {
     .function = &cb_function_nvmlDeviceRemoveGpu,
     .signature.name = "nvmlDeviceRemoveGpu", .signature.parameters = "pciInfo gpuState linkState",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceRemoveGpu,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceRemoveGpu,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* pciInfo */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* gpuState */
@@ -7688,7 +7688,7 @@ static const cb_safe_function safe_nvmlDeviceRemoveGpu = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceRemoveGpu($module, /, pciInfo, gpuState, linkState)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceRemoveGpu(nvmlPciInfo_t *pciInfo, nvmlDetachGpuState_t gpuState, nvmlPcieLinkState_t linkState)\n\n"
@@ -7709,7 +7709,7 @@ static const cb_safe_function safe_nvmlDeviceRemoveGpu_v2 = {
     .function = &cb_function_nvmlDeviceRemoveGpu_v2,
     .signature.name = "nvmlDeviceRemoveGpu_v2", .signature.parameters = "pciInfo gpuState linkState",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceRemoveGpu_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceRemoveGpu_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* pciInfo */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* gpuState */
@@ -7717,7 +7717,7 @@ static const cb_safe_function safe_nvmlDeviceRemoveGpu_v2 = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceRemoveGpu_v2($module, /, pciInfo, gpuState, linkState)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceRemoveGpu_v2(nvmlPciInfo_t *pciInfo, nvmlDetachGpuState_t gpuState, nvmlPcieLinkState_t linkState)\n\n"
@@ -7738,13 +7738,13 @@ static const cb_safe_function safe_nvmlDeviceDiscoverGpus = {
     .function = &cb_function_nvmlDeviceDiscoverGpus,
     .signature.name = "nvmlDeviceDiscoverGpus", .signature.parameters = "pciInfo",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceDiscoverGpus,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceDiscoverGpus,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* pciInfo */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceDiscoverGpus($module, /, pciInfo)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceDiscoverGpus(nvmlPciInfo_t *pciInfo)\n\n"
@@ -7763,7 +7763,7 @@ static const cb_safe_function safe_nvmlDeviceGetFieldValues = {
     .function = &cb_function_nvmlDeviceGetFieldValues,
     .signature.name = "nvmlDeviceGetFieldValues", .signature.parameters = "device values",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetFieldValues,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetFieldValues,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_LENGTH, 2, CB_NONE, CB_NONE, false, NULL}, /* valuesCount */
@@ -7771,7 +7771,7 @@ static const cb_safe_function safe_nvmlDeviceGetFieldValues = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetFieldValues($module, /, device, values)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int valuesCount, nvmlFieldValue_t *values)\n\n"
@@ -7791,7 +7791,7 @@ static const cb_safe_function safe_nvmlDeviceClearFieldValues = {
     .function = &cb_function_nvmlDeviceClearFieldValues,
     .signature.name = "nvmlDeviceClearFieldValues", .signature.parameters = "device values",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceClearFieldValues,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceClearFieldValues,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_LENGTH, 2, CB_NONE, CB_NONE, false, NULL}, /* valuesCount */
@@ -7799,7 +7799,7 @@ static const cb_safe_function safe_nvmlDeviceClearFieldValues = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceClearFieldValues($module, /, device, values)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceClearFieldValues(nvmlDevice_t device, int valuesCount, nvmlFieldValue_t *values)\n\n"
@@ -7819,13 +7819,13 @@ static const cb_safe_function safe_nvmlDeviceGetVirtualizationMode = {
     .function = &cb_function_nvmlDeviceGetVirtualizationMode,
     .signature.name = "nvmlDeviceGetVirtualizationMode", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetVirtualizationMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetVirtualizationMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetVirtualizationMode($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetVirtualizationMode(nvmlDevice_t device, nvmlGpuVirtualizationMode_t *pVirtualMode)\n\n"
@@ -7845,13 +7845,13 @@ static const cb_safe_function safe_nvmlDeviceGetHostVgpuMode = {
     .function = &cb_function_nvmlDeviceGetHostVgpuMode,
     .signature.name = "nvmlDeviceGetHostVgpuMode", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetHostVgpuMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetHostVgpuMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetHostVgpuMode($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetHostVgpuMode(nvmlDevice_t device, nvmlHostVgpuMode_t *pHostVgpuMode)\n\n"
@@ -7871,14 +7871,14 @@ static const cb_safe_function safe_nvmlDeviceSetVirtualizationMode = {
     .function = &cb_function_nvmlDeviceSetVirtualizationMode,
     .signature.name = "nvmlDeviceSetVirtualizationMode", .signature.parameters = "device virtualMode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetVirtualizationMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetVirtualizationMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* virtualMode */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetVirtualizationMode($module, /, device, virtualMode)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetVirtualizationMode(nvmlDevice_t device, nvmlGpuVirtualizationMode_t virtualMode)\n\n"
@@ -7898,13 +7898,13 @@ static const cb_safe_function safe_nvmlDeviceGetVgpuHeterogeneousMode = {
     .function = &cb_function_nvmlDeviceGetVgpuHeterogeneousMode,
     .signature.name = "nvmlDeviceGetVgpuHeterogeneousMode", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetVgpuHeterogeneousMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetVgpuHeterogeneousMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetVgpuHeterogeneousMode($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetVgpuHeterogeneousMode(nvmlDevice_t device, nvmlVgpuHeterogeneousMode_t *pHeterogeneousMode)\n\n"
@@ -7924,14 +7924,14 @@ static const cb_safe_function safe_nvmlDeviceSetVgpuHeterogeneousMode = {
     .function = &cb_function_nvmlDeviceSetVgpuHeterogeneousMode,
     .signature.name = "nvmlDeviceSetVgpuHeterogeneousMode", .signature.parameters = "device mode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetVgpuHeterogeneousMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetVgpuHeterogeneousMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* mode */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetVgpuHeterogeneousMode($module, /, device, mode)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetVgpuHeterogeneousMode(nvmlDevice_t device, const nvmlVgpuHeterogeneousMode_t *pHeterogeneousMode)\n\n"
@@ -7951,13 +7951,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetPlacementId = {
     .function = &cb_function_nvmlVgpuInstanceGetPlacementId,
     .signature.name = "nvmlVgpuInstanceGetPlacementId", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetPlacementId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetPlacementId,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetPlacementId($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetPlacementId(nvmlVgpuInstance_t vgpuInstance, nvmlVgpuPlacementId_t *pPlacement)\n\n"
@@ -7977,7 +7977,7 @@ static const cb_safe_function safe_nvmlDeviceGetVgpuTypeSupportedPlacements = {
     .function = &cb_function_nvmlDeviceGetVgpuTypeSupportedPlacements,
     .signature.name = "nvmlDeviceGetVgpuTypeSupportedPlacements", .signature.parameters = "device vgpuTypeId mode",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetVgpuTypeSupportedPlacements,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetVgpuTypeSupportedPlacements,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* vgpuTypeId */
@@ -7985,7 +7985,7 @@ static const cb_safe_function safe_nvmlDeviceGetVgpuTypeSupportedPlacements = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetVgpuTypeSupportedPlacements($module, /, device, vgpuTypeId, mode)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetVgpuTypeSupportedPlacements(nvmlDevice_t device, nvmlVgpuTypeId_t vgpuTypeId, nvmlVgpuPlacementList_t *pPlacementList)\n\n"
@@ -8007,7 +8007,7 @@ static const cb_safe_function safe_nvmlDeviceGetVgpuTypeCreatablePlacements = {
     .function = &cb_function_nvmlDeviceGetVgpuTypeCreatablePlacements,
     .signature.name = "nvmlDeviceGetVgpuTypeCreatablePlacements", .signature.parameters = "device vgpuTypeId mode",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetVgpuTypeCreatablePlacements,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetVgpuTypeCreatablePlacements,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* vgpuTypeId */
@@ -8015,7 +8015,7 @@ static const cb_safe_function safe_nvmlDeviceGetVgpuTypeCreatablePlacements = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetVgpuTypeCreatablePlacements($module, /, device, vgpuTypeId, mode)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetVgpuTypeCreatablePlacements(nvmlDevice_t device, nvmlVgpuTypeId_t vgpuTypeId, nvmlVgpuPlacementList_t *pPlacementList)\n\n"
@@ -8037,13 +8037,13 @@ static const cb_safe_function safe_nvmlVgpuTypeGetGspHeapSize = {
     .function = &cb_function_nvmlVgpuTypeGetGspHeapSize,
     .signature.name = "nvmlVgpuTypeGetGspHeapSize", .signature.parameters = "vgpuTypeId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuTypeGetGspHeapSize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuTypeGetGspHeapSize,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuTypeId */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuTypeGetGspHeapSize($module, /, vgpuTypeId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuTypeGetGspHeapSize(nvmlVgpuTypeId_t vgpuTypeId, unsigned long long *gspHeapSize)\n\n"
@@ -8063,13 +8063,13 @@ static const cb_safe_function safe_nvmlVgpuTypeGetFbReservation = {
     .function = &cb_function_nvmlVgpuTypeGetFbReservation,
     .signature.name = "nvmlVgpuTypeGetFbReservation", .signature.parameters = "vgpuTypeId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuTypeGetFbReservation,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuTypeGetFbReservation,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuTypeId */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuTypeGetFbReservation($module, /, vgpuTypeId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuTypeGetFbReservation(nvmlVgpuTypeId_t vgpuTypeId, unsigned long long *fbReservation)\n\n"
@@ -8089,13 +8089,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetRuntimeStateSize = {
     .function = &cb_function_nvmlVgpuInstanceGetRuntimeStateSize,
     .signature.name = "nvmlVgpuInstanceGetRuntimeStateSize", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetRuntimeStateSize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetRuntimeStateSize,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetRuntimeStateSize($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetRuntimeStateSize(nvmlVgpuInstance_t vgpuInstance, nvmlVgpuRuntimeState_t *pState)\n\n"
@@ -8115,7 +8115,7 @@ static const cb_safe_function safe_nvmlDeviceSetVgpuCapabilities = {
     .function = &cb_function_nvmlDeviceSetVgpuCapabilities,
     .signature.name = "nvmlDeviceSetVgpuCapabilities", .signature.parameters = "device capability state",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetVgpuCapabilities,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetVgpuCapabilities,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* capability */
@@ -8123,7 +8123,7 @@ static const cb_safe_function safe_nvmlDeviceSetVgpuCapabilities = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetVgpuCapabilities($module, /, device, capability, state)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetVgpuCapabilities(nvmlDevice_t device, nvmlDeviceVgpuCapability_t capability, nvmlEnableState_t state)\n\n"
@@ -8144,13 +8144,13 @@ static const cb_safe_function safe_nvmlDeviceVgpuForceGspUnload = {
     .function = &cb_function_nvmlDeviceVgpuForceGspUnload,
     .signature.name = "nvmlDeviceVgpuForceGspUnload", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceVgpuForceGspUnload,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceVgpuForceGspUnload,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceVgpuForceGspUnload($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceVgpuForceGspUnload(nvmlDevice_t device)\n\n"
@@ -8169,13 +8169,13 @@ static const cb_safe_function safe_nvmlDeviceGetGridLicensableFeatures = {
     .function = &cb_function_nvmlDeviceGetGridLicensableFeatures,
     .signature.name = "nvmlDeviceGetGridLicensableFeatures", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGridLicensableFeatures,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGridLicensableFeatures,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGridLicensableFeatures($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGridLicensableFeatures(nvmlDevice_t device, nvmlGridLicensableFeatures_t *pGridLicensableFeatures)\n\n"
@@ -8195,13 +8195,13 @@ static const cb_safe_function safe_nvmlDeviceGetGridLicensableFeatures_v4 = {
     .function = &cb_function_nvmlDeviceGetGridLicensableFeatures_v4,
     .signature.name = "nvmlDeviceGetGridLicensableFeatures_v4", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGridLicensableFeatures_v4,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGridLicensableFeatures_v4,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGridLicensableFeatures_v4($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGridLicensableFeatures_v4(nvmlDevice_t device, nvmlGridLicensableFeatures_t *pGridLicensableFeatures)\n\n"
@@ -8221,13 +8221,13 @@ static const cb_safe_function safe_nvmlGetVgpuDriverCapabilities = {
     .function = &cb_function_nvmlGetVgpuDriverCapabilities,
     .signature.name = "nvmlGetVgpuDriverCapabilities", .signature.parameters = "capability",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGetVgpuDriverCapabilities,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGetVgpuDriverCapabilities,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* capability */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGetVgpuDriverCapabilities($module, /, capability)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGetVgpuDriverCapabilities(nvmlVgpuDriverCapability_t capability, unsigned int *capResult)\n\n"
@@ -8247,14 +8247,14 @@ static const cb_safe_function safe_nvmlDeviceGetVgpuCapabilities = {
     .function = &cb_function_nvmlDeviceGetVgpuCapabilities,
     .signature.name = "nvmlDeviceGetVgpuCapabilities", .signature.parameters = "device capability",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetVgpuCapabilities,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetVgpuCapabilities,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* capability */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetVgpuCapabilities($module, /, device, capability)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetVgpuCapabilities(nvmlDevice_t device, nvmlDeviceVgpuCapability_t capability, unsigned int *capResult)\n\n"
@@ -8275,13 +8275,13 @@ static const cb_safe_function safe_nvmlDeviceGetSupportedVgpus = {
     .function = &cb_function_nvmlDeviceGetSupportedVgpus,
     .signature.name = "nvmlDeviceGetSupportedVgpus", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetSupportedVgpus,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetSupportedVgpus,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetSupportedVgpus($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetSupportedVgpus(nvmlDevice_t device, unsigned int *vgpuCount, nvmlVgpuTypeId_t *vgpuTypeIds)\n\n"
@@ -8301,13 +8301,13 @@ static const cb_safe_function safe_nvmlDeviceGetCreatableVgpus = {
     .function = &cb_function_nvmlDeviceGetCreatableVgpus,
     .signature.name = "nvmlDeviceGetCreatableVgpus", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetCreatableVgpus,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetCreatableVgpus,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetCreatableVgpus($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetCreatableVgpus(nvmlDevice_t device, unsigned int *vgpuCount, nvmlVgpuTypeId_t *vgpuTypeIds)\n\n"
@@ -8327,7 +8327,7 @@ static const cb_safe_function safe_nvmlVgpuTypeGetClass = {
     .function = &cb_function_nvmlVgpuTypeGetClass,
     .signature.name = "nvmlVgpuTypeGetClass", .signature.parameters = "vgpuTypeId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuTypeGetClass,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuTypeGetClass,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuTypeId */
     },
@@ -8338,7 +8338,7 @@ static const cb_safe_function safe_nvmlVgpuTypeGetClass = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuTypeGetClass($module, /, vgpuTypeId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuTypeGetClass(nvmlVgpuTypeId_t vgpuTypeId, char *vgpuTypeClass, unsigned int *size)\n\n"
@@ -8358,7 +8358,7 @@ static const cb_safe_function safe_nvmlVgpuTypeGetName = {
     .function = &cb_function_nvmlVgpuTypeGetName,
     .signature.name = "nvmlVgpuTypeGetName", .signature.parameters = "vgpuTypeId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuTypeGetName,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuTypeGetName,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuTypeId */
     },
@@ -8369,7 +8369,7 @@ static const cb_safe_function safe_nvmlVgpuTypeGetName = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuTypeGetName($module, /, vgpuTypeId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuTypeGetName(nvmlVgpuTypeId_t vgpuTypeId, char *vgpuTypeName, unsigned int *size)\n\n"
@@ -8389,13 +8389,13 @@ static const cb_safe_function safe_nvmlVgpuTypeGetGpuInstanceProfileId = {
     .function = &cb_function_nvmlVgpuTypeGetGpuInstanceProfileId,
     .signature.name = "nvmlVgpuTypeGetGpuInstanceProfileId", .signature.parameters = "vgpuTypeId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuTypeGetGpuInstanceProfileId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuTypeGetGpuInstanceProfileId,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuTypeId */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuTypeGetGpuInstanceProfileId($module, /, vgpuTypeId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuTypeGetGpuInstanceProfileId(nvmlVgpuTypeId_t vgpuTypeId, unsigned int *gpuInstanceProfileId)\n\n"
@@ -8415,13 +8415,13 @@ static const cb_safe_function safe_nvmlVgpuTypeGetDeviceID = {
     .function = &cb_function_nvmlVgpuTypeGetDeviceID,
     .signature.name = "nvmlVgpuTypeGetDeviceID", .signature.parameters = "vgpuTypeId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuTypeGetDeviceID,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuTypeGetDeviceID,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuTypeId */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuTypeGetDeviceID($module, /, vgpuTypeId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuTypeGetDeviceID(nvmlVgpuTypeId_t vgpuTypeId, unsigned long long *deviceID, unsigned long long *subsystemID)\n\n"
@@ -8442,13 +8442,13 @@ static const cb_safe_function safe_nvmlVgpuTypeGetFramebufferSize = {
     .function = &cb_function_nvmlVgpuTypeGetFramebufferSize,
     .signature.name = "nvmlVgpuTypeGetFramebufferSize", .signature.parameters = "vgpuTypeId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuTypeGetFramebufferSize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuTypeGetFramebufferSize,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuTypeId */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuTypeGetFramebufferSize($module, /, vgpuTypeId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuTypeGetFramebufferSize(nvmlVgpuTypeId_t vgpuTypeId, unsigned long long *fbSize)\n\n"
@@ -8468,13 +8468,13 @@ static const cb_safe_function safe_nvmlVgpuTypeGetNumDisplayHeads = {
     .function = &cb_function_nvmlVgpuTypeGetNumDisplayHeads,
     .signature.name = "nvmlVgpuTypeGetNumDisplayHeads", .signature.parameters = "vgpuTypeId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuTypeGetNumDisplayHeads,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuTypeGetNumDisplayHeads,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuTypeId */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuTypeGetNumDisplayHeads($module, /, vgpuTypeId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuTypeGetNumDisplayHeads(nvmlVgpuTypeId_t vgpuTypeId, unsigned int *numDisplayHeads)\n\n"
@@ -8494,14 +8494,14 @@ static const cb_safe_function safe_nvmlVgpuTypeGetResolution = {
     .function = &cb_function_nvmlVgpuTypeGetResolution,
     .signature.name = "nvmlVgpuTypeGetResolution", .signature.parameters = "vgpuTypeId displayIndex",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuTypeGetResolution,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuTypeGetResolution,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuTypeId */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* displayIndex */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuTypeGetResolution($module, /, vgpuTypeId, displayIndex)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuTypeGetResolution(nvmlVgpuTypeId_t vgpuTypeId, unsigned int displayIndex, unsigned int *xdim, unsigned int *ydim)\n\n"
@@ -8523,7 +8523,7 @@ static const cb_safe_function safe_nvmlVgpuTypeGetLicense = {
     .function = &cb_function_nvmlVgpuTypeGetLicense,
     .signature.name = "nvmlVgpuTypeGetLicense", .signature.parameters = "vgpuTypeId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuTypeGetLicense,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuTypeGetLicense,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuTypeId */
     },
@@ -8534,7 +8534,7 @@ static const cb_safe_function safe_nvmlVgpuTypeGetLicense = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuTypeGetLicense($module, /, vgpuTypeId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuTypeGetLicense(nvmlVgpuTypeId_t vgpuTypeId, char *vgpuTypeLicenseString, unsigned int size)\n\n"
@@ -8554,13 +8554,13 @@ static const cb_safe_function safe_nvmlVgpuTypeGetFrameRateLimit = {
     .function = &cb_function_nvmlVgpuTypeGetFrameRateLimit,
     .signature.name = "nvmlVgpuTypeGetFrameRateLimit", .signature.parameters = "vgpuTypeId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuTypeGetFrameRateLimit,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuTypeGetFrameRateLimit,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuTypeId */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuTypeGetFrameRateLimit($module, /, vgpuTypeId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuTypeGetFrameRateLimit(nvmlVgpuTypeId_t vgpuTypeId, unsigned int *frameRateLimit)\n\n"
@@ -8580,14 +8580,14 @@ static const cb_safe_function safe_nvmlVgpuTypeGetMaxInstances = {
     .function = &cb_function_nvmlVgpuTypeGetMaxInstances,
     .signature.name = "nvmlVgpuTypeGetMaxInstances", .signature.parameters = "device vgpuTypeId",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuTypeGetMaxInstances,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuTypeGetMaxInstances,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* vgpuTypeId */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuTypeGetMaxInstances($module, /, device, vgpuTypeId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuTypeGetMaxInstances(nvmlDevice_t device, nvmlVgpuTypeId_t vgpuTypeId, unsigned int *vgpuInstanceCount)\n\n"
@@ -8608,13 +8608,13 @@ static const cb_safe_function safe_nvmlVgpuTypeGetMaxInstancesPerVm = {
     .function = &cb_function_nvmlVgpuTypeGetMaxInstancesPerVm,
     .signature.name = "nvmlVgpuTypeGetMaxInstancesPerVm", .signature.parameters = "vgpuTypeId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuTypeGetMaxInstancesPerVm,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuTypeGetMaxInstancesPerVm,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuTypeId */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuTypeGetMaxInstancesPerVm($module, /, vgpuTypeId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuTypeGetMaxInstancesPerVm(nvmlVgpuTypeId_t vgpuTypeId, unsigned int *vgpuInstanceCountPerVm)\n\n"
@@ -8634,13 +8634,13 @@ static const cb_safe_function safe_nvmlVgpuTypeGetBAR1Info = {
     .function = &cb_function_nvmlVgpuTypeGetBAR1Info,
     .signature.name = "nvmlVgpuTypeGetBAR1Info", .signature.parameters = "vgpuTypeId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuTypeGetBAR1Info,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuTypeGetBAR1Info,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuTypeId */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuTypeGetBAR1Info($module, /, vgpuTypeId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuTypeGetBAR1Info(nvmlVgpuTypeId_t vgpuTypeId, nvmlVgpuTypeBar1Info_t *bar1Info)\n\n"
@@ -8660,13 +8660,13 @@ static const cb_safe_function safe_nvmlDeviceGetActiveVgpus = {
     .function = &cb_function_nvmlDeviceGetActiveVgpus,
     .signature.name = "nvmlDeviceGetActiveVgpus", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetActiveVgpus,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetActiveVgpus,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetActiveVgpus($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetActiveVgpus(nvmlDevice_t device, unsigned int *vgpuCount, nvmlVgpuInstance_t *vgpuInstances)\n\n"
@@ -8686,7 +8686,7 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetVmID = {
     .function = &cb_function_nvmlVgpuInstanceGetVmID,
     .signature.name = "nvmlVgpuInstanceGetVmID", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetVmID,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetVmID,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
@@ -8698,7 +8698,7 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetVmID = {
     },
     .result_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetVmID($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetVmID(nvmlVgpuInstance_t vgpuInstance, char *vmId, unsigned int size, nvmlVgpuVmIdType_t *vmIdType)\n\n"
@@ -8719,7 +8719,7 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetUUID = {
     .function = &cb_function_nvmlVgpuInstanceGetUUID,
     .signature.name = "nvmlVgpuInstanceGetUUID", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetUUID,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetUUID,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
@@ -8730,7 +8730,7 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetUUID = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetUUID($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetUUID(nvmlVgpuInstance_t vgpuInstance, char *uuid, unsigned int size)\n\n"
@@ -8750,7 +8750,7 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetVmDriverVersion = {
     .function = &cb_function_nvmlVgpuInstanceGetVmDriverVersion,
     .signature.name = "nvmlVgpuInstanceGetVmDriverVersion", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetVmDriverVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetVmDriverVersion,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
@@ -8761,7 +8761,7 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetVmDriverVersion = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetVmDriverVersion($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetVmDriverVersion(nvmlVgpuInstance_t vgpuInstance, char *version, unsigned int length)\n\n"
@@ -8781,13 +8781,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetFbUsage = {
     .function = &cb_function_nvmlVgpuInstanceGetFbUsage,
     .signature.name = "nvmlVgpuInstanceGetFbUsage", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetFbUsage,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetFbUsage,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetFbUsage($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetFbUsage(nvmlVgpuInstance_t vgpuInstance, unsigned long long *fbUsage)\n\n"
@@ -8807,13 +8807,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetLicenseStatus = {
     .function = &cb_function_nvmlVgpuInstanceGetLicenseStatus,
     .signature.name = "nvmlVgpuInstanceGetLicenseStatus", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetLicenseStatus,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetLicenseStatus,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetLicenseStatus($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetLicenseStatus(nvmlVgpuInstance_t vgpuInstance, unsigned int *licensed)\n\n"
@@ -8833,13 +8833,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetType = {
     .function = &cb_function_nvmlVgpuInstanceGetType,
     .signature.name = "nvmlVgpuInstanceGetType", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetType,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetType,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetType($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetType(nvmlVgpuInstance_t vgpuInstance, nvmlVgpuTypeId_t *vgpuTypeId)\n\n"
@@ -8859,13 +8859,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetFrameRateLimit = {
     .function = &cb_function_nvmlVgpuInstanceGetFrameRateLimit,
     .signature.name = "nvmlVgpuInstanceGetFrameRateLimit", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetFrameRateLimit,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetFrameRateLimit,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetFrameRateLimit($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetFrameRateLimit(nvmlVgpuInstance_t vgpuInstance, unsigned int *frameRateLimit)\n\n"
@@ -8885,13 +8885,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetEccMode = {
     .function = &cb_function_nvmlVgpuInstanceGetEccMode,
     .signature.name = "nvmlVgpuInstanceGetEccMode", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetEccMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetEccMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetEccMode($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetEccMode(nvmlVgpuInstance_t vgpuInstance, nvmlEnableState_t *eccMode)\n\n"
@@ -8911,13 +8911,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetEncoderCapacity = {
     .function = &cb_function_nvmlVgpuInstanceGetEncoderCapacity,
     .signature.name = "nvmlVgpuInstanceGetEncoderCapacity", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetEncoderCapacity,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetEncoderCapacity,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetEncoderCapacity($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetEncoderCapacity(nvmlVgpuInstance_t vgpuInstance, unsigned int *encoderCapacity)\n\n"
@@ -8937,14 +8937,14 @@ static const cb_safe_function safe_nvmlVgpuInstanceSetEncoderCapacity = {
     .function = &cb_function_nvmlVgpuInstanceSetEncoderCapacity,
     .signature.name = "nvmlVgpuInstanceSetEncoderCapacity", .signature.parameters = "vgpuInstance encoderCapacity",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceSetEncoderCapacity,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceSetEncoderCapacity,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* encoderCapacity */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceSetEncoderCapacity($module, /, vgpuInstance, encoderCapacity)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceSetEncoderCapacity(nvmlVgpuInstance_t vgpuInstance, unsigned int encoderCapacity)\n\n"
@@ -8964,13 +8964,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetEncoderStats = {
     .function = &cb_function_nvmlVgpuInstanceGetEncoderStats,
     .signature.name = "nvmlVgpuInstanceGetEncoderStats", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetEncoderStats,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetEncoderStats,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetEncoderStats($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetEncoderStats(nvmlVgpuInstance_t vgpuInstance, unsigned int *sessionCount, unsigned int *averageFps, unsigned int *averageLatency)\n\n"
@@ -8992,13 +8992,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetEncoderSessions = {
     .function = &cb_function_nvmlVgpuInstanceGetEncoderSessions,
     .signature.name = "nvmlVgpuInstanceGetEncoderSessions", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetEncoderSessions,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetEncoderSessions,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetEncoderSessions($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetEncoderSessions(nvmlVgpuInstance_t vgpuInstance, unsigned int *sessionCount, nvmlEncoderSessionInfo_t *sessionInfo)\n\n"
@@ -9018,13 +9018,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetFBCStats = {
     .function = &cb_function_nvmlVgpuInstanceGetFBCStats,
     .signature.name = "nvmlVgpuInstanceGetFBCStats", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetFBCStats,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetFBCStats,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetFBCStats($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetFBCStats(nvmlVgpuInstance_t vgpuInstance, nvmlFBCStats_t *fbcStats)\n\n"
@@ -9044,13 +9044,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetFBCSessions = {
     .function = &cb_function_nvmlVgpuInstanceGetFBCSessions,
     .signature.name = "nvmlVgpuInstanceGetFBCSessions", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetFBCSessions,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetFBCSessions,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetFBCSessions($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetFBCSessions(nvmlVgpuInstance_t vgpuInstance, unsigned int *sessionCount, nvmlFBCSessionInfo_t *sessionInfo)\n\n"
@@ -9070,13 +9070,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetGpuInstanceId = {
     .function = &cb_function_nvmlVgpuInstanceGetGpuInstanceId,
     .signature.name = "nvmlVgpuInstanceGetGpuInstanceId", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetGpuInstanceId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetGpuInstanceId,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetGpuInstanceId($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetGpuInstanceId(nvmlVgpuInstance_t vgpuInstance, unsigned int *gpuInstanceId)\n\n"
@@ -9096,7 +9096,7 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetGpuPciId = {
     .function = &cb_function_nvmlVgpuInstanceGetGpuPciId,
     .signature.name = "nvmlVgpuInstanceGetGpuPciId", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetGpuPciId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetGpuPciId,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
@@ -9107,7 +9107,7 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetGpuPciId = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetGpuPciId($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetGpuPciId(nvmlVgpuInstance_t vgpuInstance, char *vgpuPciId, unsigned int *length)\n\n"
@@ -9127,14 +9127,14 @@ static const cb_safe_function safe_nvmlVgpuTypeGetCapabilities = {
     .function = &cb_function_nvmlVgpuTypeGetCapabilities,
     .signature.name = "nvmlVgpuTypeGetCapabilities", .signature.parameters = "vgpuTypeId capability",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuTypeGetCapabilities,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuTypeGetCapabilities,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuTypeId */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* capability */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuTypeGetCapabilities($module, /, vgpuTypeId, capability)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuTypeGetCapabilities(nvmlVgpuTypeId_t vgpuTypeId, nvmlVgpuCapability_t capability, unsigned int *capResult)\n\n"
@@ -9155,7 +9155,7 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetMdevUUID = {
     .function = &cb_function_nvmlVgpuInstanceGetMdevUUID,
     .signature.name = "nvmlVgpuInstanceGetMdevUUID", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetMdevUUID,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetMdevUUID,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
@@ -9166,7 +9166,7 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetMdevUUID = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetMdevUUID($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetMdevUUID(nvmlVgpuInstance_t vgpuInstance, char *mdevUuid, unsigned int size)\n\n"
@@ -9186,13 +9186,13 @@ static const cb_safe_function safe_nvmlGpuInstanceGetCreatableVgpus = {
     .function = &cb_function_nvmlGpuInstanceGetCreatableVgpus,
     .signature.name = "nvmlGpuInstanceGetCreatableVgpus", .signature.parameters = "gpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceGetCreatableVgpus,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceGetCreatableVgpus,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceGetCreatableVgpus($module, /, gpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceGetCreatableVgpus(nvmlGpuInstance_t gpuInstance, nvmlVgpuTypeIdInfo_t *pVgpus)\n\n"
@@ -9212,13 +9212,13 @@ static const cb_safe_function safe_nvmlVgpuTypeGetMaxInstancesPerGpuInstance = {
     .function = &cb_function_nvmlVgpuTypeGetMaxInstancesPerGpuInstance,
     .signature.name = "nvmlVgpuTypeGetMaxInstancesPerGpuInstance", .signature.parameters = "vgpuTypeId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuTypeGetMaxInstancesPerGpuInstance,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuTypeGetMaxInstancesPerGpuInstance,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuTypeId */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuTypeGetMaxInstancesPerGpuInstance($module, /, vgpuTypeId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuTypeGetMaxInstancesPerGpuInstance(nvmlVgpuTypeMaxInstance_t *pMaxInstance)\n\n"
@@ -9238,13 +9238,13 @@ static const cb_safe_function safe_nvmlGpuInstanceGetActiveVgpus = {
     .function = &cb_function_nvmlGpuInstanceGetActiveVgpus,
     .signature.name = "nvmlGpuInstanceGetActiveVgpus", .signature.parameters = "gpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceGetActiveVgpus,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceGetActiveVgpus,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceGetActiveVgpus($module, /, gpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceGetActiveVgpus(nvmlGpuInstance_t gpuInstance, nvmlActiveVgpuInstanceInfo_t *pVgpuInstanceInfo)\n\n"
@@ -9264,14 +9264,14 @@ static const cb_safe_function safe_nvmlGpuInstanceSetVgpuSchedulerState = {
     .function = &cb_function_nvmlGpuInstanceSetVgpuSchedulerState,
     .signature.name = "nvmlGpuInstanceSetVgpuSchedulerState", .signature.parameters = "gpuInstance pScheduler",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceSetVgpuSchedulerState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceSetVgpuSchedulerState,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* pScheduler */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceSetVgpuSchedulerState($module, /, gpuInstance, pScheduler)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceSetVgpuSchedulerState(nvmlGpuInstance_t gpuInstance, nvmlVgpuSchedulerState_t *pScheduler)\n\n"
@@ -9291,14 +9291,14 @@ static const cb_safe_function safe_nvmlGpuInstanceGetVgpuSchedulerState = {
     .function = &cb_function_nvmlGpuInstanceGetVgpuSchedulerState,
     .signature.name = "nvmlGpuInstanceGetVgpuSchedulerState", .signature.parameters = "gpuInstance engineId",
     .signature.parameter_count = 2, .signature.required = 1, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceGetVgpuSchedulerState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceGetVgpuSchedulerState,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, true, NULL}, /* engineId */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceGetVgpuSchedulerState($module, /, gpuInstance, engineId=None)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceGetVgpuSchedulerState(nvmlGpuInstance_t gpuInstance, nvmlVgpuSchedulerStateInfo_t *pSchedulerStateInfo)\n\n"
@@ -9319,14 +9319,14 @@ static const cb_safe_function safe_nvmlGpuInstanceGetVgpuSchedulerLog = {
     .function = &cb_function_nvmlGpuInstanceGetVgpuSchedulerLog,
     .signature.name = "nvmlGpuInstanceGetVgpuSchedulerLog", .signature.parameters = "gpuInstance engineId",
     .signature.parameter_count = 2, .signature.required = 1, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceGetVgpuSchedulerLog,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceGetVgpuSchedulerLog,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, true, NULL}, /* engineId */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceGetVgpuSchedulerLog($module, /, gpuInstance, engineId=None)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceGetVgpuSchedulerLog(nvmlGpuInstance_t gpuInstance, nvmlVgpuSchedulerLogInfo_t *pSchedulerLogInfo)\n\n"
@@ -9347,14 +9347,14 @@ static const cb_safe_function safe_nvmlGpuInstanceGetVgpuTypeCreatablePlacements
     .function = &cb_function_nvmlGpuInstanceGetVgpuTypeCreatablePlacements,
     .signature.name = "nvmlGpuInstanceGetVgpuTypeCreatablePlacements", .signature.parameters = "gpuInstance vgpuTypeId",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceGetVgpuTypeCreatablePlacements,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceGetVgpuTypeCreatablePlacements,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* vgpuTypeId */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceGetVgpuTypeCreatablePlacements($module, /, gpuInstance, vgpuTypeId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceGetVgpuTypeCreatablePlacements(nvmlGpuInstance_t gpuInstance, nvmlVgpuCreatablePlacementInfo_t *pCreatablePlacementInfo)\n\n"
@@ -9375,13 +9375,13 @@ static const cb_safe_function safe_nvmlGpuInstanceGetVgpuHeterogeneousMode = {
     .function = &cb_function_nvmlGpuInstanceGetVgpuHeterogeneousMode,
     .signature.name = "nvmlGpuInstanceGetVgpuHeterogeneousMode", .signature.parameters = "gpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceGetVgpuHeterogeneousMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceGetVgpuHeterogeneousMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceGetVgpuHeterogeneousMode($module, /, gpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceGetVgpuHeterogeneousMode(nvmlGpuInstance_t gpuInstance, nvmlVgpuHeterogeneousMode_t *pHeterogeneousMode)\n\n"
@@ -9401,14 +9401,14 @@ static const cb_safe_function safe_nvmlGpuInstanceSetVgpuHeterogeneousMode = {
     .function = &cb_function_nvmlGpuInstanceSetVgpuHeterogeneousMode,
     .signature.name = "nvmlGpuInstanceSetVgpuHeterogeneousMode", .signature.parameters = "gpuInstance mode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceSetVgpuHeterogeneousMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceSetVgpuHeterogeneousMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* mode */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceSetVgpuHeterogeneousMode($module, /, gpuInstance, mode)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceSetVgpuHeterogeneousMode(nvmlGpuInstance_t gpuInstance, const nvmlVgpuHeterogeneousMode_t *pHeterogeneousMode)\n\n"
@@ -9428,14 +9428,14 @@ static const cb_safe_function safe_nvmlDeviceGetVgpuSchedulerState_v2 = {
     .function = &cb_function_nvmlDeviceGetVgpuSchedulerState_v2,
     .signature.name = "nvmlDeviceGetVgpuSchedulerState_v2", .signature.parameters = "device engineId",
     .signature.parameter_count = 2, .signature.required = 1, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetVgpuSchedulerState_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetVgpuSchedulerState_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, true, NULL}, /* engineId */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetVgpuSchedulerState_v2($module, /, device, engineId=None)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetVgpuSchedulerState_v2(nvmlDevice_t device, nvmlVgpuSchedulerStateInfo_v2_t *pSchedulerStateInfo)\n\n"
@@ -9456,14 +9456,14 @@ static const cb_safe_function safe_nvmlGpuInstanceGetVgpuSchedulerState_v2 = {
     .function = &cb_function_nvmlGpuInstanceGetVgpuSchedulerState_v2,
     .signature.name = "nvmlGpuInstanceGetVgpuSchedulerState_v2", .signature.parameters = "gpuInstance engineId",
     .signature.parameter_count = 2, .signature.required = 1, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceGetVgpuSchedulerState_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceGetVgpuSchedulerState_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, true, NULL}, /* engineId */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceGetVgpuSchedulerState_v2($module, /, gpuInstance, engineId=None)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceGetVgpuSchedulerState_v2(nvmlGpuInstance_t gpuInstance, nvmlVgpuSchedulerStateInfo_v2_t *pSchedulerStateInfo)\n\n"
@@ -9484,14 +9484,14 @@ static const cb_safe_function safe_nvmlDeviceGetVgpuSchedulerLog_v2 = {
     .function = &cb_function_nvmlDeviceGetVgpuSchedulerLog_v2,
     .signature.name = "nvmlDeviceGetVgpuSchedulerLog_v2", .signature.parameters = "device engineId",
     .signature.parameter_count = 2, .signature.required = 1, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetVgpuSchedulerLog_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetVgpuSchedulerLog_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, true, NULL}, /* engineId */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetVgpuSchedulerLog_v2($module, /, device, engineId=None)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetVgpuSchedulerLog_v2(nvmlDevice_t device, nvmlVgpuSchedulerLogInfo_v2_t *pSchedulerLogInfo)\n\n"
@@ -9512,14 +9512,14 @@ static const cb_safe_function safe_nvmlGpuInstanceGetVgpuSchedulerLog_v2 = {
     .function = &cb_function_nvmlGpuInstanceGetVgpuSchedulerLog_v2,
     .signature.name = "nvmlGpuInstanceGetVgpuSchedulerLog_v2", .signature.parameters = "gpuInstance engineId",
     .signature.parameter_count = 2, .signature.required = 1, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceGetVgpuSchedulerLog_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceGetVgpuSchedulerLog_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, true, NULL}, /* engineId */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceGetVgpuSchedulerLog_v2($module, /, gpuInstance, engineId=None)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceGetVgpuSchedulerLog_v2(nvmlGpuInstance_t gpuInstance, nvmlVgpuSchedulerLogInfo_v2_t *pSchedulerLogInfo)\n\n"
@@ -9540,14 +9540,14 @@ static const cb_safe_function safe_nvmlDeviceSetVgpuSchedulerState_v2 = {
     .function = &cb_function_nvmlDeviceSetVgpuSchedulerState_v2,
     .signature.name = "nvmlDeviceSetVgpuSchedulerState_v2", .signature.parameters = "device pSchedulerState",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetVgpuSchedulerState_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetVgpuSchedulerState_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* pSchedulerState */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetVgpuSchedulerState_v2($module, /, device, pSchedulerState)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetVgpuSchedulerState_v2(nvmlDevice_t device, nvmlVgpuSchedulerState_v2_t *pSchedulerState)\n\n"
@@ -9567,14 +9567,14 @@ static const cb_safe_function safe_nvmlGpuInstanceSetVgpuSchedulerState_v2 = {
     .function = &cb_function_nvmlGpuInstanceSetVgpuSchedulerState_v2,
     .signature.name = "nvmlGpuInstanceSetVgpuSchedulerState_v2", .signature.parameters = "gpuInstance pSchedulerState",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceSetVgpuSchedulerState_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceSetVgpuSchedulerState_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* pSchedulerState */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceSetVgpuSchedulerState_v2($module, /, gpuInstance, pSchedulerState)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceSetVgpuSchedulerState_v2(nvmlGpuInstance_t gpuInstance, nvmlVgpuSchedulerState_v2_t *pSchedulerState)\n\n"
@@ -9594,13 +9594,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetMetadata = {
     .function = &cb_function_nvmlVgpuInstanceGetMetadata,
     .signature.name = "nvmlVgpuInstanceGetMetadata", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetMetadata,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetMetadata,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetMetadata($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetMetadata(nvmlVgpuInstance_t vgpuInstance, nvmlVgpuMetadata_t *vgpuMetadata, unsigned int *bufferSize)\n\n"
@@ -9620,13 +9620,13 @@ static const cb_safe_function safe_nvmlDeviceGetVgpuMetadata = {
     .function = &cb_function_nvmlDeviceGetVgpuMetadata,
     .signature.name = "nvmlDeviceGetVgpuMetadata", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetVgpuMetadata,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetVgpuMetadata,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetVgpuMetadata($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetVgpuMetadata(nvmlDevice_t device, nvmlVgpuPgpuMetadata_t *pgpuMetadata, unsigned int *bufferSize)\n\n"
@@ -9646,14 +9646,14 @@ static const cb_safe_function safe_nvmlGetVgpuCompatibility = {
     .function = &cb_function_nvmlGetVgpuCompatibility,
     .signature.name = "nvmlGetVgpuCompatibility", .signature.parameters = "vgpuMetadata pgpuMetadata",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGetVgpuCompatibility,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGetVgpuCompatibility,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuMetadata */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* pgpuMetadata */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGetVgpuCompatibility($module, /, vgpuMetadata, pgpuMetadata)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGetVgpuCompatibility(nvmlVgpuMetadata_t *vgpuMetadata, nvmlVgpuPgpuMetadata_t *pgpuMetadata, nvmlVgpuPgpuCompatibility_t *compatibilityInfo)\n\n"
@@ -9674,7 +9674,7 @@ static const cb_safe_function safe_nvmlDeviceGetPgpuMetadataString = {
     .function = &cb_function_nvmlDeviceGetPgpuMetadataString,
     .signature.name = "nvmlDeviceGetPgpuMetadataString", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetPgpuMetadataString,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetPgpuMetadataString,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
@@ -9685,7 +9685,7 @@ static const cb_safe_function safe_nvmlDeviceGetPgpuMetadataString = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetPgpuMetadataString($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetPgpuMetadataString(nvmlDevice_t device, char *pgpuMetadata, unsigned int *bufferSize)\n\n"
@@ -9705,13 +9705,13 @@ static const cb_safe_function safe_nvmlDeviceGetVgpuSchedulerLog = {
     .function = &cb_function_nvmlDeviceGetVgpuSchedulerLog,
     .signature.name = "nvmlDeviceGetVgpuSchedulerLog", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetVgpuSchedulerLog,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetVgpuSchedulerLog,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetVgpuSchedulerLog($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetVgpuSchedulerLog(nvmlDevice_t device, nvmlVgpuSchedulerLog_t *pSchedulerLog)\n\n"
@@ -9731,13 +9731,13 @@ static const cb_safe_function safe_nvmlDeviceGetVgpuSchedulerState = {
     .function = &cb_function_nvmlDeviceGetVgpuSchedulerState,
     .signature.name = "nvmlDeviceGetVgpuSchedulerState", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetVgpuSchedulerState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetVgpuSchedulerState,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetVgpuSchedulerState($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetVgpuSchedulerState(nvmlDevice_t device, nvmlVgpuSchedulerGetState_t *pSchedulerState)\n\n"
@@ -9757,14 +9757,14 @@ static const cb_safe_function safe_nvmlDeviceSetVgpuSchedulerState = {
     .function = &cb_function_nvmlDeviceSetVgpuSchedulerState,
     .signature.name = "nvmlDeviceSetVgpuSchedulerState", .signature.parameters = "device pSchedulerState",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetVgpuSchedulerState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetVgpuSchedulerState,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* pSchedulerState */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetVgpuSchedulerState($module, /, device, pSchedulerState)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetVgpuSchedulerState(nvmlDevice_t device, nvmlVgpuSchedulerSetState_t *pSchedulerState)\n\n"
@@ -9784,13 +9784,13 @@ static const cb_safe_function safe_nvmlDeviceGetVgpuSchedulerCapabilities = {
     .function = &cb_function_nvmlDeviceGetVgpuSchedulerCapabilities,
     .signature.name = "nvmlDeviceGetVgpuSchedulerCapabilities", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetVgpuSchedulerCapabilities,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetVgpuSchedulerCapabilities,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetVgpuSchedulerCapabilities($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetVgpuSchedulerCapabilities(nvmlDevice_t device, nvmlVgpuSchedulerCapabilities_t *pCapabilities)\n\n"
@@ -9810,9 +9810,9 @@ static const cb_safe_function safe_nvmlGetVgpuVersion = {
     .function = &cb_function_nvmlGetVgpuVersion,
     .signature.name = "nvmlGetVgpuVersion", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGetVgpuVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGetVgpuVersion,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGetVgpuVersion($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGetVgpuVersion(nvmlVgpuVersion_t *supported, nvmlVgpuVersion_t *current)\n\n"
@@ -9832,13 +9832,13 @@ static const cb_safe_function safe_nvmlSetVgpuVersion = {
     .function = &cb_function_nvmlSetVgpuVersion,
     .signature.name = "nvmlSetVgpuVersion", .signature.parameters = "vgpuVersion",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlSetVgpuVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlSetVgpuVersion,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuVersion */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlSetVgpuVersion($module, /, vgpuVersion)\n"
            "--\n\n"
            "nvmlReturn_t nvmlSetVgpuVersion(nvmlVgpuVersion_t *vgpuVersion)\n\n"
@@ -9857,14 +9857,14 @@ static const cb_safe_function safe_nvmlDeviceGetVgpuUtilization = {
     .function = &cb_function_nvmlDeviceGetVgpuUtilization,
     .signature.name = "nvmlDeviceGetVgpuUtilization", .signature.parameters = "device lastSeenTimeStamp",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetVgpuUtilization,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetVgpuUtilization,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* lastSeenTimeStamp */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetVgpuUtilization($module, /, device, lastSeenTimeStamp)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetVgpuUtilization(nvmlDevice_t device, unsigned long long lastSeenTimeStamp, nvmlValueType_t *sampleValType, unsigned int *vgpuInstanceSamplesCount, nvmlVgpuInstanceUtilizationSample_t *utilizationSamples)\n\n"
@@ -9886,14 +9886,14 @@ static const cb_safe_function safe_nvmlDeviceGetVgpuInstancesUtilizationInfo = {
     .function = &cb_function_nvmlDeviceGetVgpuInstancesUtilizationInfo,
     .signature.name = "nvmlDeviceGetVgpuInstancesUtilizationInfo", .signature.parameters = "device lastSeenTimeStamp",
     .signature.parameter_count = 2, .signature.required = 1, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetVgpuInstancesUtilizationInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetVgpuInstancesUtilizationInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, true, NULL}, /* lastSeenTimeStamp */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetVgpuInstancesUtilizationInfo($module, /, device, lastSeenTimeStamp=None)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetVgpuInstancesUtilizationInfo(nvmlDevice_t device, nvmlVgpuInstancesUtilizationInfo_t *vgpuUtilInfo)\n\n"
@@ -9914,14 +9914,14 @@ static const cb_safe_function safe_nvmlDeviceGetVgpuProcessUtilization = {
     .function = &cb_function_nvmlDeviceGetVgpuProcessUtilization,
     .signature.name = "nvmlDeviceGetVgpuProcessUtilization", .signature.parameters = "device lastSeenTimeStamp",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetVgpuProcessUtilization,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetVgpuProcessUtilization,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* lastSeenTimeStamp */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetVgpuProcessUtilization($module, /, device, lastSeenTimeStamp)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetVgpuProcessUtilization(nvmlDevice_t device, unsigned long long lastSeenTimeStamp, unsigned int *vgpuProcessSamplesCount, nvmlVgpuProcessUtilizationSample_t *utilizationSamples)\n\n"
@@ -9942,14 +9942,14 @@ static const cb_safe_function safe_nvmlDeviceGetVgpuProcessesUtilizationInfo = {
     .function = &cb_function_nvmlDeviceGetVgpuProcessesUtilizationInfo,
     .signature.name = "nvmlDeviceGetVgpuProcessesUtilizationInfo", .signature.parameters = "device lastSeenTimeStamp",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetVgpuProcessesUtilizationInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetVgpuProcessesUtilizationInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* lastSeenTimeStamp */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetVgpuProcessesUtilizationInfo($module, /, device, lastSeenTimeStamp)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetVgpuProcessesUtilizationInfo(nvmlDevice_t device, nvmlVgpuProcessesUtilizationInfo_t *vgpuProcUtilInfo)\n\n"
@@ -9970,13 +9970,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetAccountingMode = {
     .function = &cb_function_nvmlVgpuInstanceGetAccountingMode,
     .signature.name = "nvmlVgpuInstanceGetAccountingMode", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetAccountingMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetAccountingMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetAccountingMode($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetAccountingMode(nvmlVgpuInstance_t vgpuInstance, nvmlEnableState_t *mode)\n\n"
@@ -9996,13 +9996,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetAccountingPids = {
     .function = &cb_function_nvmlVgpuInstanceGetAccountingPids,
     .signature.name = "nvmlVgpuInstanceGetAccountingPids", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetAccountingPids,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetAccountingPids,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetAccountingPids($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetAccountingPids(nvmlVgpuInstance_t vgpuInstance, unsigned int *count, unsigned int *pids)\n\n"
@@ -10022,14 +10022,14 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetAccountingStats = {
     .function = &cb_function_nvmlVgpuInstanceGetAccountingStats,
     .signature.name = "nvmlVgpuInstanceGetAccountingStats", .signature.parameters = "vgpuInstance pid",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetAccountingStats,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetAccountingStats,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* pid */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetAccountingStats($module, /, vgpuInstance, pid)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetAccountingStats(nvmlVgpuInstance_t vgpuInstance, unsigned int pid, nvmlAccountingStats_t *stats)\n\n"
@@ -10050,13 +10050,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceClearAccountingPids = {
     .function = &cb_function_nvmlVgpuInstanceClearAccountingPids,
     .signature.name = "nvmlVgpuInstanceClearAccountingPids", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceClearAccountingPids,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceClearAccountingPids,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceClearAccountingPids($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceClearAccountingPids(nvmlVgpuInstance_t vgpuInstance)\n\n"
@@ -10075,13 +10075,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetLicenseInfo = {
     .function = &cb_function_nvmlVgpuInstanceGetLicenseInfo,
     .signature.name = "nvmlVgpuInstanceGetLicenseInfo", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetLicenseInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetLicenseInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetLicenseInfo($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetLicenseInfo(nvmlVgpuInstance_t vgpuInstance, nvmlVgpuLicenseInfo_t *licenseInfo)\n\n"
@@ -10101,13 +10101,13 @@ static const cb_safe_function safe_nvmlVgpuInstanceGetLicenseInfo_v2 = {
     .function = &cb_function_nvmlVgpuInstanceGetLicenseInfo_v2,
     .signature.name = "nvmlVgpuInstanceGetLicenseInfo_v2", .signature.parameters = "vgpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlVgpuInstanceGetLicenseInfo_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlVgpuInstanceGetLicenseInfo_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* vgpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlVgpuInstanceGetLicenseInfo_v2($module, /, vgpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlVgpuInstanceGetLicenseInfo_v2(nvmlVgpuInstance_t vgpuInstance, nvmlVgpuLicenseInfo_t *licenseInfo)\n\n"
@@ -10127,9 +10127,9 @@ static const cb_safe_function safe_nvmlGetBlacklistDeviceCount = {
     .function = &cb_function_nvmlGetBlacklistDeviceCount,
     .signature.name = "nvmlGetBlacklistDeviceCount", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGetBlacklistDeviceCount,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGetBlacklistDeviceCount,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGetBlacklistDeviceCount($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGetBlacklistDeviceCount(unsigned int *deviceCount)\n\n"
@@ -10148,9 +10148,9 @@ static const cb_safe_function safe_nvmlGetExcludedDeviceCount = {
     .function = &cb_function_nvmlGetExcludedDeviceCount,
     .signature.name = "nvmlGetExcludedDeviceCount", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGetExcludedDeviceCount,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGetExcludedDeviceCount,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGetExcludedDeviceCount($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGetExcludedDeviceCount(unsigned int *deviceCount)\n\n"
@@ -10169,13 +10169,13 @@ static const cb_safe_function safe_nvmlGetBlacklistDeviceInfoByIndex = {
     .function = &cb_function_nvmlGetBlacklistDeviceInfoByIndex,
     .signature.name = "nvmlGetBlacklistDeviceInfoByIndex", .signature.parameters = "index",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGetBlacklistDeviceInfoByIndex,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGetBlacklistDeviceInfoByIndex,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* index */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGetBlacklistDeviceInfoByIndex($module, /, index)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGetBlacklistDeviceInfoByIndex(unsigned int index, nvmlExcludedDeviceInfo_t *info)\n\n"
@@ -10195,13 +10195,13 @@ static const cb_safe_function safe_nvmlGetExcludedDeviceInfoByIndex = {
     .function = &cb_function_nvmlGetExcludedDeviceInfoByIndex,
     .signature.name = "nvmlGetExcludedDeviceInfoByIndex", .signature.parameters = "index",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGetExcludedDeviceInfoByIndex,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGetExcludedDeviceInfoByIndex,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* index */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGetExcludedDeviceInfoByIndex($module, /, index)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGetExcludedDeviceInfoByIndex(unsigned int index, nvmlExcludedDeviceInfo_t *info)\n\n"
@@ -10221,14 +10221,14 @@ static const cb_safe_function safe_nvmlDeviceReadWritePRM_v1 = {
     .function = &cb_function_nvmlDeviceReadWritePRM_v1,
     .signature.name = "nvmlDeviceReadWritePRM_v1", .signature.parameters = "device buffer",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceReadWritePRM_v1,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceReadWritePRM_v1,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* buffer */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceReadWritePRM_v1($module, /, device, buffer)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceReadWritePRM_v1(nvmlDevice_t device, nvmlPRMTLV_v1_t *buffer)\n\n"
@@ -10248,14 +10248,14 @@ static const cb_safe_function safe_nvmlDeviceReadPRMCounters_v1 = {
     .function = &cb_function_nvmlDeviceReadPRMCounters_v1,
     .signature.name = "nvmlDeviceReadPRMCounters_v1", .signature.parameters = "device counterList",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceReadPRMCounters_v1,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceReadPRMCounters_v1,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* counterList */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceReadPRMCounters_v1($module, /, device, counterList)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceReadPRMCounters_v1(nvmlDevice_t device, nvmlPRMCounterList_v1_t *counterList)\n\n"
@@ -10275,14 +10275,14 @@ static const cb_safe_function safe_nvmlDeviceSetMigMode = {
     .function = &cb_function_nvmlDeviceSetMigMode,
     .signature.name = "nvmlDeviceSetMigMode", .signature.parameters = "device mode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetMigMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetMigMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* mode */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetMigMode($module, /, device, mode)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetMigMode(nvmlDevice_t device, unsigned int mode, nvmlReturn_t *activationStatus)\n\n"
@@ -10303,13 +10303,13 @@ static const cb_safe_function safe_nvmlDeviceGetMigMode = {
     .function = &cb_function_nvmlDeviceGetMigMode,
     .signature.name = "nvmlDeviceGetMigMode", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMigMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMigMode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMigMode($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned int *currentMode, unsigned int *pendingMode)\n\n"
@@ -10330,14 +10330,14 @@ static const cb_safe_function safe_nvmlDeviceGetGpuInstanceProfileInfo = {
     .function = &cb_function_nvmlDeviceGetGpuInstanceProfileInfo,
     .signature.name = "nvmlDeviceGetGpuInstanceProfileInfo", .signature.parameters = "device profile",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGpuInstanceProfileInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGpuInstanceProfileInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profile */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGpuInstanceProfileInfo($module, /, device, profile)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGpuInstanceProfileInfo(nvmlDevice_t device, unsigned int profile, nvmlGpuInstanceProfileInfo_t *info)\n\n"
@@ -10358,14 +10358,14 @@ static const cb_safe_function safe_nvmlDeviceGetGpuInstanceProfileInfoV = {
     .function = &cb_function_nvmlDeviceGetGpuInstanceProfileInfoV,
     .signature.name = "nvmlDeviceGetGpuInstanceProfileInfoV", .signature.parameters = "device profile",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGpuInstanceProfileInfoV,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGpuInstanceProfileInfoV,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profile */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGpuInstanceProfileInfoV($module, /, device, profile)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGpuInstanceProfileInfoV(nvmlDevice_t device, unsigned int profile, nvmlGpuInstanceProfileInfo_v2_t *info)\n\n"
@@ -10386,14 +10386,14 @@ static const cb_safe_function safe_nvmlDeviceGetGpuInstanceProfileInfoByIdV = {
     .function = &cb_function_nvmlDeviceGetGpuInstanceProfileInfoByIdV,
     .signature.name = "nvmlDeviceGetGpuInstanceProfileInfoByIdV", .signature.parameters = "device profileId",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGpuInstanceProfileInfoByIdV,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGpuInstanceProfileInfoByIdV,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profileId */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGpuInstanceProfileInfoByIdV($module, /, device, profileId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGpuInstanceProfileInfoByIdV(nvmlDevice_t device, unsigned int profileId, nvmlGpuInstanceProfileInfo_v2_t *info)\n\n"
@@ -10414,14 +10414,14 @@ static const cb_safe_function safe_nvmlDeviceGetGpuInstancePossiblePlacements = 
     .function = &cb_function_nvmlDeviceGetGpuInstancePossiblePlacements,
     .signature.name = "nvmlDeviceGetGpuInstancePossiblePlacements", .signature.parameters = "device profileId",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGpuInstancePossiblePlacements,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGpuInstancePossiblePlacements,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profileId */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGpuInstancePossiblePlacements($module, /, device, profileId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGpuInstancePossiblePlacements(nvmlDevice_t device, unsigned int profileId, nvmlGpuInstancePlacement_t *placements, unsigned int *count)\n\n"
@@ -10442,14 +10442,14 @@ static const cb_safe_function safe_nvmlDeviceGetGpuInstancePossiblePlacements_v2
     .function = &cb_function_nvmlDeviceGetGpuInstancePossiblePlacements_v2,
     .signature.name = "nvmlDeviceGetGpuInstancePossiblePlacements_v2", .signature.parameters = "device profileId",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGpuInstancePossiblePlacements_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGpuInstancePossiblePlacements_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profileId */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGpuInstancePossiblePlacements_v2($module, /, device, profileId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGpuInstancePossiblePlacements_v2(nvmlDevice_t device, unsigned int profileId, nvmlGpuInstancePlacement_t *placements, unsigned int *count)\n\n"
@@ -10470,14 +10470,14 @@ static const cb_safe_function safe_nvmlDeviceGetGpuInstanceRemainingCapacity = {
     .function = &cb_function_nvmlDeviceGetGpuInstanceRemainingCapacity,
     .signature.name = "nvmlDeviceGetGpuInstanceRemainingCapacity", .signature.parameters = "device profileId",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGpuInstanceRemainingCapacity,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGpuInstanceRemainingCapacity,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profileId */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGpuInstanceRemainingCapacity($module, /, device, profileId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGpuInstanceRemainingCapacity(nvmlDevice_t device, unsigned int profileId, unsigned int *count)\n\n"
@@ -10498,14 +10498,14 @@ static const cb_safe_function safe_nvmlDeviceCreateGpuInstance = {
     .function = &cb_function_nvmlDeviceCreateGpuInstance,
     .signature.name = "nvmlDeviceCreateGpuInstance", .signature.parameters = "device profileId",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceCreateGpuInstance,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceCreateGpuInstance,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profileId */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceCreateGpuInstance($module, /, device, profileId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceCreateGpuInstance(nvmlDevice_t device, unsigned int profileId, nvmlGpuInstance_t *gpuInstance)\n\n"
@@ -10526,7 +10526,7 @@ static const cb_safe_function safe_nvmlDeviceCreateGpuInstanceWithPlacement = {
     .function = &cb_function_nvmlDeviceCreateGpuInstanceWithPlacement,
     .signature.name = "nvmlDeviceCreateGpuInstanceWithPlacement", .signature.parameters = "device profileId placement",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceCreateGpuInstanceWithPlacement,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceCreateGpuInstanceWithPlacement,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profileId */
@@ -10534,7 +10534,7 @@ static const cb_safe_function safe_nvmlDeviceCreateGpuInstanceWithPlacement = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceCreateGpuInstanceWithPlacement($module, /, device, profileId, placement)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceCreateGpuInstanceWithPlacement(nvmlDevice_t device, unsigned int profileId, const nvmlGpuInstancePlacement_t *placement, nvmlGpuInstance_t *gpuInstance)\n\n"
@@ -10556,13 +10556,13 @@ static const cb_safe_function safe_nvmlGpuInstanceDestroy = {
     .function = &cb_function_nvmlGpuInstanceDestroy,
     .signature.name = "nvmlGpuInstanceDestroy", .signature.parameters = "gpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceDestroy,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceDestroy($module, /, gpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceDestroy(nvmlGpuInstance_t gpuInstance)\n\n"
@@ -10581,14 +10581,14 @@ static const cb_safe_function safe_nvmlDeviceGetGpuInstances = {
     .function = &cb_function_nvmlDeviceGetGpuInstances,
     .signature.name = "nvmlDeviceGetGpuInstances", .signature.parameters = "device profileId",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGpuInstances,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGpuInstances,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profileId */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGpuInstances($module, /, device, profileId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGpuInstances(nvmlDevice_t device, unsigned int profileId, nvmlGpuInstance_t *gpuInstances, unsigned int *count)\n\n"
@@ -10609,14 +10609,14 @@ static const cb_safe_function safe_nvmlDeviceGetGpuInstanceById = {
     .function = &cb_function_nvmlDeviceGetGpuInstanceById,
     .signature.name = "nvmlDeviceGetGpuInstanceById", .signature.parameters = "device id",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGpuInstanceById,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGpuInstanceById,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* id */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGpuInstanceById($module, /, device, id)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGpuInstanceById(nvmlDevice_t device, unsigned int id, nvmlGpuInstance_t *gpuInstance)\n\n"
@@ -10637,13 +10637,13 @@ static const cb_safe_function safe_nvmlGpuInstanceGetInfo = {
     .function = &cb_function_nvmlGpuInstanceGetInfo,
     .signature.name = "nvmlGpuInstanceGetInfo", .signature.parameters = "gpuInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceGetInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceGetInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceGetInfo($module, /, gpuInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceGetInfo(nvmlGpuInstance_t gpuInstance, nvmlGpuInstanceInfo_t *info)\n\n"
@@ -10663,7 +10663,7 @@ static const cb_safe_function safe_nvmlGpuInstanceGetComputeInstanceProfileInfo 
     .function = &cb_function_nvmlGpuInstanceGetComputeInstanceProfileInfo,
     .signature.name = "nvmlGpuInstanceGetComputeInstanceProfileInfo", .signature.parameters = "gpuInstance profile engProfile",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceGetComputeInstanceProfileInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceGetComputeInstanceProfileInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profile */
@@ -10671,7 +10671,7 @@ static const cb_safe_function safe_nvmlGpuInstanceGetComputeInstanceProfileInfo 
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceGetComputeInstanceProfileInfo($module, /, gpuInstance, profile, engProfile)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceGetComputeInstanceProfileInfo(nvmlGpuInstance_t gpuInstance, unsigned int profile, unsigned int engProfile, nvmlComputeInstanceProfileInfo_t *info)\n\n"
@@ -10693,7 +10693,7 @@ static const cb_safe_function safe_nvmlGpuInstanceGetComputeInstanceProfileInfoV
     .function = &cb_function_nvmlGpuInstanceGetComputeInstanceProfileInfoV,
     .signature.name = "nvmlGpuInstanceGetComputeInstanceProfileInfoV", .signature.parameters = "gpuInstance profile engProfile",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceGetComputeInstanceProfileInfoV,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceGetComputeInstanceProfileInfoV,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profile */
@@ -10701,7 +10701,7 @@ static const cb_safe_function safe_nvmlGpuInstanceGetComputeInstanceProfileInfoV
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceGetComputeInstanceProfileInfoV($module, /, gpuInstance, profile, engProfile)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceGetComputeInstanceProfileInfoV(nvmlGpuInstance_t gpuInstance, unsigned int profile, unsigned int engProfile, nvmlComputeInstanceProfileInfo_v2_t *info)\n\n"
@@ -10723,14 +10723,14 @@ static const cb_safe_function safe_nvmlGpuInstanceGetComputeInstanceRemainingCap
     .function = &cb_function_nvmlGpuInstanceGetComputeInstanceRemainingCapacity,
     .signature.name = "nvmlGpuInstanceGetComputeInstanceRemainingCapacity", .signature.parameters = "gpuInstance profileId",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceGetComputeInstanceRemainingCapacity,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceGetComputeInstanceRemainingCapacity,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profileId */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceGetComputeInstanceRemainingCapacity($module, /, gpuInstance, profileId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceGetComputeInstanceRemainingCapacity(nvmlGpuInstance_t gpuInstance, unsigned int profileId, unsigned int *count)\n\n"
@@ -10751,14 +10751,14 @@ static const cb_safe_function safe_nvmlGpuInstanceGetComputeInstancePossiblePlac
     .function = &cb_function_nvmlGpuInstanceGetComputeInstancePossiblePlacements,
     .signature.name = "nvmlGpuInstanceGetComputeInstancePossiblePlacements", .signature.parameters = "gpuInstance profileId",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceGetComputeInstancePossiblePlacements,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceGetComputeInstancePossiblePlacements,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profileId */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceGetComputeInstancePossiblePlacements($module, /, gpuInstance, profileId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceGetComputeInstancePossiblePlacements(nvmlGpuInstance_t gpuInstance, unsigned int profileId, nvmlComputeInstancePlacement_t *placements, unsigned int *count)\n\n"
@@ -10779,14 +10779,14 @@ static const cb_safe_function safe_nvmlGpuInstanceCreateComputeInstance = {
     .function = &cb_function_nvmlGpuInstanceCreateComputeInstance,
     .signature.name = "nvmlGpuInstanceCreateComputeInstance", .signature.parameters = "gpuInstance profileId",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceCreateComputeInstance,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceCreateComputeInstance,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profileId */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceCreateComputeInstance($module, /, gpuInstance, profileId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceCreateComputeInstance(nvmlGpuInstance_t gpuInstance, unsigned int profileId, nvmlComputeInstance_t *computeInstance)\n\n"
@@ -10807,7 +10807,7 @@ static const cb_safe_function safe_nvmlGpuInstanceCreateComputeInstanceWithPlace
     .function = &cb_function_nvmlGpuInstanceCreateComputeInstanceWithPlacement,
     .signature.name = "nvmlGpuInstanceCreateComputeInstanceWithPlacement", .signature.parameters = "gpuInstance profileId placement",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceCreateComputeInstanceWithPlacement,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceCreateComputeInstanceWithPlacement,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profileId */
@@ -10815,7 +10815,7 @@ static const cb_safe_function safe_nvmlGpuInstanceCreateComputeInstanceWithPlace
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceCreateComputeInstanceWithPlacement($module, /, gpuInstance, profileId, placement)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceCreateComputeInstanceWithPlacement(nvmlGpuInstance_t gpuInstance, unsigned int profileId, const nvmlComputeInstancePlacement_t *placement, nvmlComputeInstance_t *computeInstance)\n\n"
@@ -10837,13 +10837,13 @@ static const cb_safe_function safe_nvmlComputeInstanceDestroy = {
     .function = &cb_function_nvmlComputeInstanceDestroy,
     .signature.name = "nvmlComputeInstanceDestroy", .signature.parameters = "computeInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlComputeInstanceDestroy,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlComputeInstanceDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* computeInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlComputeInstanceDestroy($module, /, computeInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlComputeInstanceDestroy(nvmlComputeInstance_t computeInstance)\n\n"
@@ -10862,14 +10862,14 @@ static const cb_safe_function safe_nvmlGpuInstanceGetComputeInstances = {
     .function = &cb_function_nvmlGpuInstanceGetComputeInstances,
     .signature.name = "nvmlGpuInstanceGetComputeInstances", .signature.parameters = "gpuInstance profileId",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceGetComputeInstances,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceGetComputeInstances,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profileId */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceGetComputeInstances($module, /, gpuInstance, profileId)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceGetComputeInstances(nvmlGpuInstance_t gpuInstance, unsigned int profileId, nvmlComputeInstance_t *computeInstances, unsigned int *count)\n\n"
@@ -10890,14 +10890,14 @@ static const cb_safe_function safe_nvmlGpuInstanceGetComputeInstanceById = {
     .function = &cb_function_nvmlGpuInstanceGetComputeInstanceById,
     .signature.name = "nvmlGpuInstanceGetComputeInstanceById", .signature.parameters = "gpuInstance id",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpuInstanceGetComputeInstanceById,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpuInstanceGetComputeInstanceById,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpuInstance */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* id */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpuInstanceGetComputeInstanceById($module, /, gpuInstance, id)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpuInstanceGetComputeInstanceById(nvmlGpuInstance_t gpuInstance, unsigned int id, nvmlComputeInstance_t *computeInstance)\n\n"
@@ -10918,13 +10918,13 @@ static const cb_safe_function safe_nvmlComputeInstanceGetInfo = {
     .function = &cb_function_nvmlComputeInstanceGetInfo,
     .signature.name = "nvmlComputeInstanceGetInfo", .signature.parameters = "computeInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlComputeInstanceGetInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlComputeInstanceGetInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* computeInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlComputeInstanceGetInfo($module, /, computeInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlComputeInstanceGetInfo(nvmlComputeInstance_t computeInstance, nvmlComputeInstanceInfo_t *info)\n\n"
@@ -10944,13 +10944,13 @@ static const cb_safe_function safe_nvmlComputeInstanceGetInfo_v2 = {
     .function = &cb_function_nvmlComputeInstanceGetInfo_v2,
     .signature.name = "nvmlComputeInstanceGetInfo_v2", .signature.parameters = "computeInstance",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlComputeInstanceGetInfo_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlComputeInstanceGetInfo_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* computeInstance */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlComputeInstanceGetInfo_v2($module, /, computeInstance)\n"
            "--\n\n"
            "nvmlReturn_t nvmlComputeInstanceGetInfo_v2(nvmlComputeInstance_t computeInstance, nvmlComputeInstanceInfo_t *info)\n\n"
@@ -10970,13 +10970,13 @@ static const cb_safe_function safe_nvmlDeviceIsMigDeviceHandle = {
     .function = &cb_function_nvmlDeviceIsMigDeviceHandle,
     .signature.name = "nvmlDeviceIsMigDeviceHandle", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceIsMigDeviceHandle,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceIsMigDeviceHandle,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceIsMigDeviceHandle($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceIsMigDeviceHandle(nvmlDevice_t device, unsigned int *isMigDevice)\n\n"
@@ -10996,13 +10996,13 @@ static const cb_safe_function safe_nvmlDeviceGetGpuInstanceId = {
     .function = &cb_function_nvmlDeviceGetGpuInstanceId,
     .signature.name = "nvmlDeviceGetGpuInstanceId", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetGpuInstanceId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetGpuInstanceId,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetGpuInstanceId($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetGpuInstanceId(nvmlDevice_t device, unsigned int *id)\n\n"
@@ -11022,13 +11022,13 @@ static const cb_safe_function safe_nvmlDeviceGetComputeInstanceId = {
     .function = &cb_function_nvmlDeviceGetComputeInstanceId,
     .signature.name = "nvmlDeviceGetComputeInstanceId", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetComputeInstanceId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetComputeInstanceId,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetComputeInstanceId($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetComputeInstanceId(nvmlDevice_t device, unsigned int *id)\n\n"
@@ -11048,13 +11048,13 @@ static const cb_safe_function safe_nvmlDeviceGetMaxMigDeviceCount = {
     .function = &cb_function_nvmlDeviceGetMaxMigDeviceCount,
     .signature.name = "nvmlDeviceGetMaxMigDeviceCount", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMaxMigDeviceCount,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMaxMigDeviceCount,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMaxMigDeviceCount($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMaxMigDeviceCount(nvmlDevice_t device, unsigned int *count)\n\n"
@@ -11074,14 +11074,14 @@ static const cb_safe_function safe_nvmlDeviceGetMigDeviceHandleByIndex = {
     .function = &cb_function_nvmlDeviceGetMigDeviceHandleByIndex,
     .signature.name = "nvmlDeviceGetMigDeviceHandleByIndex", .signature.parameters = "device index",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetMigDeviceHandleByIndex,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetMigDeviceHandleByIndex,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* index */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetMigDeviceHandleByIndex($module, /, device, index)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t device, unsigned int index, nvmlDevice_t *migDevice)\n\n"
@@ -11102,13 +11102,13 @@ static const cb_safe_function safe_nvmlDeviceGetDeviceHandleFromMigDeviceHandle 
     .function = &cb_function_nvmlDeviceGetDeviceHandleFromMigDeviceHandle,
     .signature.name = "nvmlDeviceGetDeviceHandleFromMigDeviceHandle", .signature.parameters = "migDevice",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetDeviceHandleFromMigDeviceHandle,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetDeviceHandleFromMigDeviceHandle,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* migDevice */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetDeviceHandleFromMigDeviceHandle($module, /, migDevice)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetDeviceHandleFromMigDeviceHandle(nvmlDevice_t migDevice, nvmlDevice_t *device)\n\n"
@@ -11128,13 +11128,13 @@ static const cb_safe_function safe_nvmlGpmMetricsGet = {
     .function = &cb_function_nvmlGpmMetricsGet,
     .signature.name = "nvmlGpmMetricsGet", .signature.parameters = "metricsGet",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpmMetricsGet,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpmMetricsGet,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* metricsGet */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpmMetricsGet($module, /, metricsGet)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t *metricsGet)\n\n"
@@ -11153,14 +11153,14 @@ static const cb_safe_function safe_nvmlGpmSampleFree = {
     .function = &cb_function_nvmlGpmSampleFree,
     .signature.name = "nvmlGpmSampleFree", .signature.parameters = "gpmSample",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpmSampleFree,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpmSampleFree,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* gpmSample */
     },
     .argument_count = 1,
     .destroyer = &destroyer_nvmlGpmSampleFree,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpmSampleFree($module, /, gpmSample)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpmSampleFree(nvmlGpmSample_t gpmSample)\n\n"
@@ -11179,14 +11179,14 @@ static const cb_safe_function safe_nvmlGpmSampleAlloc = {
     .function = &cb_function_nvmlGpmSampleAlloc,
     .signature.name = "nvmlGpmSampleAlloc", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpmSampleAlloc,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpmSampleAlloc,
     .products = (const cb_product[]){
         {&owners_of_nvmlGpmSample_t, &destroyer_nvmlGpmSampleFree, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpmSampleAlloc($module, /)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpmSampleAlloc(nvmlGpmSample_t *gpmSample)\n\n"
@@ -11205,14 +11205,14 @@ static const cb_safe_function safe_nvmlGpmSampleGet = {
     .function = &cb_function_nvmlGpmSampleGet,
     .signature.name = "nvmlGpmSampleGet", .signature.parameters = "device gpmSample",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpmSampleGet,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpmSampleGet,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* gpmSample */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpmSampleGet($module, /, device, gpmSample)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t device, nvmlGpmSample_t gpmSample)\n\n"
@@ -11232,7 +11232,7 @@ static const cb_safe_function safe_nvmlGpmMigSampleGet = {
     .function = &cb_function_nvmlGpmMigSampleGet,
     .signature.name = "nvmlGpmMigSampleGet", .signature.parameters = "device gpuInstanceId gpmSample",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpmMigSampleGet,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpmMigSampleGet,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* gpuInstanceId */
@@ -11240,7 +11240,7 @@ static const cb_safe_function safe_nvmlGpmMigSampleGet = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpmMigSampleGet($module, /, device, gpuInstanceId, gpmSample)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpmMigSampleGet(nvmlDevice_t device, unsigned int gpuInstanceId, nvmlGpmSample_t gpmSample)\n\n"
@@ -11261,13 +11261,13 @@ static const cb_safe_function safe_nvmlGpmQueryDeviceSupport = {
     .function = &cb_function_nvmlGpmQueryDeviceSupport,
     .signature.name = "nvmlGpmQueryDeviceSupport", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpmQueryDeviceSupport,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpmQueryDeviceSupport,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpmQueryDeviceSupport($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpmQueryDeviceSupport(nvmlDevice_t device, nvmlGpmSupport_t *gpmSupport)\n\n"
@@ -11287,13 +11287,13 @@ static const cb_safe_function safe_nvmlGpmQueryIfStreamingEnabled = {
     .function = &cb_function_nvmlGpmQueryIfStreamingEnabled,
     .signature.name = "nvmlGpmQueryIfStreamingEnabled", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpmQueryIfStreamingEnabled,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpmQueryIfStreamingEnabled,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpmQueryIfStreamingEnabled($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpmQueryIfStreamingEnabled(nvmlDevice_t device, unsigned int *state)\n\n"
@@ -11313,14 +11313,14 @@ static const cb_safe_function safe_nvmlGpmSetStreamingEnabled = {
     .function = &cb_function_nvmlGpmSetStreamingEnabled,
     .signature.name = "nvmlGpmSetStreamingEnabled", .signature.parameters = "device state",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlGpmSetStreamingEnabled,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlGpmSetStreamingEnabled,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* state */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlGpmSetStreamingEnabled($module, /, device, state)\n"
            "--\n\n"
            "nvmlReturn_t nvmlGpmSetStreamingEnabled(nvmlDevice_t device, unsigned int state)\n\n"
@@ -11340,13 +11340,13 @@ static const cb_safe_function safe_nvmlDeviceGetCapabilities = {
     .function = &cb_function_nvmlDeviceGetCapabilities,
     .signature.name = "nvmlDeviceGetCapabilities", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetCapabilities,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetCapabilities,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetCapabilities($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetCapabilities(nvmlDevice_t device, nvmlDeviceCapabilities_t *caps)\n\n"
@@ -11366,13 +11366,13 @@ static const cb_safe_function safe_nvmlDeviceWorkloadPowerProfileGetProfilesInfo
     .function = &cb_function_nvmlDeviceWorkloadPowerProfileGetProfilesInfo,
     .signature.name = "nvmlDeviceWorkloadPowerProfileGetProfilesInfo", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceWorkloadPowerProfileGetProfilesInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceWorkloadPowerProfileGetProfilesInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceWorkloadPowerProfileGetProfilesInfo($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceWorkloadPowerProfileGetProfilesInfo(nvmlDevice_t device, nvmlWorkloadPowerProfileProfilesInfo_t *profilesInfo)\n\n"
@@ -11392,13 +11392,13 @@ static const cb_safe_function safe_nvmlDeviceWorkloadPowerProfileGetCurrentProfi
     .function = &cb_function_nvmlDeviceWorkloadPowerProfileGetCurrentProfiles,
     .signature.name = "nvmlDeviceWorkloadPowerProfileGetCurrentProfiles", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceWorkloadPowerProfileGetCurrentProfiles,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceWorkloadPowerProfileGetCurrentProfiles,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceWorkloadPowerProfileGetCurrentProfiles($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceWorkloadPowerProfileGetCurrentProfiles(nvmlDevice_t device, nvmlWorkloadPowerProfileCurrentProfiles_t *currentProfiles)\n\n"
@@ -11418,14 +11418,14 @@ static const cb_safe_function safe_nvmlDeviceWorkloadPowerProfileSetRequestedPro
     .function = &cb_function_nvmlDeviceWorkloadPowerProfileSetRequestedProfiles,
     .signature.name = "nvmlDeviceWorkloadPowerProfileSetRequestedProfiles", .signature.parameters = "device requestedProfiles",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceWorkloadPowerProfileSetRequestedProfiles,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceWorkloadPowerProfileSetRequestedProfiles,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* requestedProfiles */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceWorkloadPowerProfileSetRequestedProfiles($module, /, device, requestedProfiles)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceWorkloadPowerProfileSetRequestedProfiles(nvmlDevice_t device, nvmlWorkloadPowerProfileRequestedProfiles_t *requestedProfiles)\n\n"
@@ -11445,14 +11445,14 @@ static const cb_safe_function safe_nvmlDeviceWorkloadPowerProfileClearRequestedP
     .function = &cb_function_nvmlDeviceWorkloadPowerProfileClearRequestedProfiles,
     .signature.name = "nvmlDeviceWorkloadPowerProfileClearRequestedProfiles", .signature.parameters = "device requestedProfiles",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceWorkloadPowerProfileClearRequestedProfiles,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceWorkloadPowerProfileClearRequestedProfiles,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* requestedProfiles */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceWorkloadPowerProfileClearRequestedProfiles($module, /, device, requestedProfiles)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceWorkloadPowerProfileClearRequestedProfiles(nvmlDevice_t device, nvmlWorkloadPowerProfileRequestedProfiles_t *requestedProfiles)\n\n"
@@ -11472,14 +11472,14 @@ static const cb_safe_function safe_nvmlDeviceWorkloadPowerProfileUpdateProfiles_
     .function = &cb_function_nvmlDeviceWorkloadPowerProfileUpdateProfiles_v1,
     .signature.name = "nvmlDeviceWorkloadPowerProfileUpdateProfiles_v1", .signature.parameters = "device updateProfiles",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceWorkloadPowerProfileUpdateProfiles_v1,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceWorkloadPowerProfileUpdateProfiles_v1,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* updateProfiles */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceWorkloadPowerProfileUpdateProfiles_v1($module, /, device, updateProfiles)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceWorkloadPowerProfileUpdateProfiles_v1(nvmlDevice_t device, nvmlWorkloadPowerProfileUpdateProfiles_v1_t *updateProfiles)\n\n"
@@ -11499,14 +11499,14 @@ static const cb_safe_function safe_nvmlDevicePowerSmoothingActivatePresetProfile
     .function = &cb_function_nvmlDevicePowerSmoothingActivatePresetProfile,
     .signature.name = "nvmlDevicePowerSmoothingActivatePresetProfile", .signature.parameters = "device profile",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDevicePowerSmoothingActivatePresetProfile,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDevicePowerSmoothingActivatePresetProfile,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profile */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDevicePowerSmoothingActivatePresetProfile($module, /, device, profile)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDevicePowerSmoothingActivatePresetProfile(nvmlDevice_t device, nvmlPowerSmoothingProfile_t *profile)\n\n"
@@ -11526,14 +11526,14 @@ static const cb_safe_function safe_nvmlDevicePowerSmoothingUpdatePresetProfilePa
     .function = &cb_function_nvmlDevicePowerSmoothingUpdatePresetProfileParam,
     .signature.name = "nvmlDevicePowerSmoothingUpdatePresetProfileParam", .signature.parameters = "device profile",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDevicePowerSmoothingUpdatePresetProfileParam,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDevicePowerSmoothingUpdatePresetProfileParam,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* profile */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDevicePowerSmoothingUpdatePresetProfileParam($module, /, device, profile)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDevicePowerSmoothingUpdatePresetProfileParam(nvmlDevice_t device, nvmlPowerSmoothingProfile_t *profile)\n\n"
@@ -11553,14 +11553,14 @@ static const cb_safe_function safe_nvmlDevicePowerSmoothingSetState = {
     .function = &cb_function_nvmlDevicePowerSmoothingSetState,
     .signature.name = "nvmlDevicePowerSmoothingSetState", .signature.parameters = "device state",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDevicePowerSmoothingSetState,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDevicePowerSmoothingSetState,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* state */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDevicePowerSmoothingSetState($module, /, device, state)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDevicePowerSmoothingSetState(nvmlDevice_t device, nvmlPowerSmoothingState_t *state)\n\n"
@@ -11580,13 +11580,13 @@ static const cb_safe_function safe_nvmlDeviceGetSramUniqueUncorrectedEccErrorCou
     .function = &cb_function_nvmlDeviceGetSramUniqueUncorrectedEccErrorCounts,
     .signature.name = "nvmlDeviceGetSramUniqueUncorrectedEccErrorCounts", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetSramUniqueUncorrectedEccErrorCounts,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetSramUniqueUncorrectedEccErrorCounts,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetSramUniqueUncorrectedEccErrorCounts($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetSramUniqueUncorrectedEccErrorCounts(nvmlDevice_t device, nvmlEccSramUniqueUncorrectedErrorCounts_t *errorCounts)\n\n"
@@ -11606,13 +11606,13 @@ static const cb_safe_function safe_nvmlDeviceGetRemappedRows_v2 = {
     .function = &cb_function_nvmlDeviceGetRemappedRows_v2,
     .signature.name = "nvmlDeviceGetRemappedRows_v2", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetRemappedRows_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetRemappedRows_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetRemappedRows_v2($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetRemappedRows_v2(nvmlDevice_t device, nvmlRemappedRowsInfo_v2_t *info)\n\n"
@@ -11632,14 +11632,14 @@ static const cb_safe_function safe_nvmlDeviceSetRusdSettings_v1 = {
     .function = &cb_function_nvmlDeviceSetRusdSettings_v1,
     .signature.name = "nvmlDeviceSetRusdSettings_v1", .signature.parameters = "device pollMask",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceSetRusdSettings_v1,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceSetRusdSettings_v1,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* pollMask */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceSetRusdSettings_v1($module, /, device, pollMask)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceSetRusdSettings_v1(nvmlDevice_t device, nvmlRusdSettings_v1_t *settings)\n\n"
@@ -11659,13 +11659,13 @@ static const cb_safe_function safe_nvmlDeviceGetBankRemapperStatus_v1 = {
     .function = &cb_function_nvmlDeviceGetBankRemapperStatus_v1,
     .signature.name = "nvmlDeviceGetBankRemapperStatus_v1", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvmlDeviceGetBankRemapperStatus_v1,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetBankRemapperStatus_v1,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvmlDeviceGetBankRemapperStatus_v1($module, /, device)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetBankRemapperStatus_v1(nvmlDevice_t device, nvmlEccBankRemapperStatus_v1_t *pBankRemapperStatus)\n\n"

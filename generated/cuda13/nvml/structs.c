@@ -2,7 +2,8 @@
 #include "nvml/declarations.h"
 
 static const cb_member members_of_nvmlPciInfoExt_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlPciInfoExt_v1_t, version), .preset = nvmlPciInfoExt_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlPciInfoExt_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlPciInfoExt_v1}},
     {"domain", &cb_uint32, CB_PLACE(nvmlPciInfoExt_v1_t, domain)},
     {"bus", &cb_uint32, CB_PLACE(nvmlPciInfoExt_v1_t, bus)},
     {"device_", &cb_uint32, CB_PLACE(nvmlPciInfoExt_v1_t, device)},
@@ -82,7 +83,8 @@ cb_type cb_type_nvmlMemory_t = {
 };
 
 static const cb_member members_of_nvmlMemory_v2_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlMemory_v2_t, version), .preset = nvmlMemory_v2},
+    {"version", &cb_uint32, CB_PLACE(nvmlMemory_v2_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlMemory_v2}},
     {"total", &cb_uint64, CB_PLACE(nvmlMemory_v2_t, total)},
     {"reserved", &cb_uint64, CB_PLACE(nvmlMemory_v2_t, reserved)},
     {"free", &cb_uint64, CB_PLACE(nvmlMemory_v2_t, free)},
@@ -182,7 +184,8 @@ cb_type cb_type_nvmlProcessDetail_v1_t = {
 };
 
 static const cb_member members_of_nvmlProcessDetailList_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlProcessDetailList_v1_t, version), .preset = nvmlProcessDetailList_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlProcessDetailList_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlProcessDetailList_v1}},
     {"mode", &cb_uint32, CB_PLACE(nvmlProcessDetailList_v1_t, mode)},
     {"num_proc_array_entries", &cb_uint32, CB_PLACE(nvmlProcessDetailList_v1_t, numProcArrayEntries)},
     {"proc_array", &cb_type_nvmlProcessDetail_v1_t, CB_PLACE(nvmlProcessDetailList_v1_t, procArray), .form = CB_FORM_LIST, .usage = CB_WRITTEN,
@@ -231,7 +234,8 @@ cb_type cb_type_nvmlC2cModeInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlDeviceAddressingMode_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlDeviceAddressingMode_v1_t, version), .preset = nvmlDeviceAddressingMode_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlDeviceAddressingMode_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlDeviceAddressingMode_v1}},
     {"value", &cb_uint32, CB_PLACE(nvmlDeviceAddressingMode_v1_t, value)},
 };
 
@@ -244,7 +248,8 @@ cb_type cb_type_nvmlDeviceAddressingMode_v1_t = {
 };
 
 static const cb_member members_of_nvmlRepairStatus_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlRepairStatus_v1_t, version), .preset = nvmlRepairStatus_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlRepairStatus_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlRepairStatus_v1}},
     {"b_channel_repair_pending", &cb_uint32, CB_PLACE(nvmlRepairStatus_v1_t, bChannelRepairPending)},
     {"b_tpc_repair_pending", &cb_uint32, CB_PLACE(nvmlRepairStatus_v1_t, bTpcRepairPending)},
 };
@@ -312,7 +317,8 @@ cb_type cb_type_nvmlBridgeChipInfo_t = {
 
 static const cb_member members_of_nvmlBridgeChipHierarchy_t[] = {
     {"bridge_count", &cb_uint8, CB_PLACE(nvmlBridgeChipHierarchy_t, bridgeCount)},
-    {"bridge_chip_info", &cb_type_nvmlBridgeChipInfo_t, CB_PLACE(nvmlBridgeChipHierarchy_t, bridgeChipInfo), .form = CB_FORM_ARRAY, .filled = CB_FIELD(nvmlBridgeChipHierarchy_t, bridgeCount)},
+    {"bridge_chip_info", &cb_type_nvmlBridgeChipInfo_t, CB_PLACE(nvmlBridgeChipHierarchy_t, bridgeChipInfo), .form = CB_FORM_ARRAY,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlBridgeChipHierarchy_t, bridgeCount)}},
 };
 
 cb_type cb_type_nvmlBridgeChipHierarchy_t = {
@@ -380,7 +386,8 @@ cb_type cb_type_nvmlGpuThermalSettings_t = {
 };
 
 static const cb_member members_of_nvmlCoolerInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlCoolerInfo_v1_t, version), .preset = nvmlCoolerInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlCoolerInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlCoolerInfo_v1}},
     {"index", &cb_uint32, CB_PLACE(nvmlCoolerInfo_v1_t, index)},
     {"signal_type", &cb_type_nvmlCoolerControl_t, CB_PLACE(nvmlCoolerInfo_v1_t, signalType)},
     {"target", &cb_type_nvmlCoolerTarget_t, CB_PLACE(nvmlCoolerInfo_v1_t, target)},
@@ -407,7 +414,8 @@ cb_type cb_type_nvmlUUIDValue_t = {
 };
 
 static const cb_member members_of_nvmlUUID_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlUUID_v1_t, version), .preset = nvmlUUID_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlUUID_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlUUID_v1}},
     {"type", &cb_uint32, CB_PLACE(nvmlUUID_v1_t, type)},
     {"value", &cb_type_nvmlUUIDValue_t, CB_PLACE(nvmlUUID_v1_t, value)},
 };
@@ -421,7 +429,8 @@ cb_type cb_type_nvmlUUID_v1_t = {
 };
 
 static const cb_member members_of_nvmlPdi_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlPdi_v1_t, version), .preset = nvmlPdi_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlPdi_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlPdi_v1}},
     {"value", &cb_uint64, CB_PLACE(nvmlPdi_v1_t, value)},
 };
 
@@ -494,7 +503,8 @@ cb_type cb_type_nvmlPwrModelMetricsDlppm1x_t = {
 };
 
 static const cb_member members_of_nvmlPwrModelMetricsDlppm1xDramclkEstimates_t[] = {
-    {"estimated_metrics", &cb_type_nvmlPwrModelMetricsDlppm1x_t, CB_PLACE(nvmlPwrModelMetricsDlppm1xDramclkEstimates_t, estimatedMetrics), .form = CB_FORM_ARRAY, .filled = CB_FIELD(nvmlPwrModelMetricsDlppm1xDramclkEstimates_t, numEstimatedMetrics)},
+    {"estimated_metrics", &cb_type_nvmlPwrModelMetricsDlppm1x_t, CB_PLACE(nvmlPwrModelMetricsDlppm1xDramclkEstimates_t, estimatedMetrics), .form = CB_FORM_ARRAY,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlPwrModelMetricsDlppm1xDramclkEstimates_t, numEstimatedMetrics)}},
     {"num_estimated_metrics", &cb_uint8, CB_PLACE(nvmlPwrModelMetricsDlppm1xDramclkEstimates_t, numEstimatedMetrics)},
 };
 
@@ -558,7 +568,8 @@ cb_type cb_type_nvmlPwrModelOperatingPointPfpp1x_t = {
 
 static const cb_member members_of_nvmlPwrModelMetricsPfpp1x_t[] = {
     {"num_vf_points", &cb_uint8, CB_PLACE(nvmlPwrModelMetricsPfpp1x_t, numVfPoints)},
-    {"estimated_metrics", &cb_type_nvmlPwrModelMetricsSamplePfpp1x_t, CB_PLACE(nvmlPwrModelMetricsPfpp1x_t, estimatedMetrics), .form = CB_FORM_ARRAY, .filled = CB_FIELD(nvmlPwrModelMetricsPfpp1x_t, numVfPoints)},
+    {"estimated_metrics", &cb_type_nvmlPwrModelMetricsSamplePfpp1x_t, CB_PLACE(nvmlPwrModelMetricsPfpp1x_t, estimatedMetrics), .form = CB_FORM_ARRAY,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlPwrModelMetricsPfpp1x_t, numVfPoints)}},
     {"b_valid", &cb_uint8, CB_PLACE(nvmlPwrModelMetricsPfpp1x_t, bValid)},
     {"max_perf_per_watt_point", &cb_type_nvmlPwrModelOperatingPointPfpp1x_t, CB_PLACE(nvmlPwrModelMetricsPfpp1x_t, maxPerfPerWattPoint)},
     {"fmax_at_vmax_point", &cb_type_nvmlPwrModelOperatingPointPfpp1x_t, CB_PLACE(nvmlPwrModelMetricsPfpp1x_t, fmaxAtVmaxPoint)},
@@ -597,7 +608,8 @@ cb_type cb_type_nvmlPerfMetricControllerSample_t = {
 
 static const cb_member members_of_nvmlPerfMetricsSample_t[] = {
     {"num_controller_data", &cb_uint8, CB_PLACE(nvmlPerfMetricsSample_t, numControllerData)},
-    {"controller_data", &cb_type_nvmlPerfMetricControllerSample_t, CB_PLACE(nvmlPerfMetricsSample_t, controllerData), .form = CB_FORM_ARRAY, .filled = CB_FIELD(nvmlPerfMetricsSample_t, numControllerData)},
+    {"controller_data", &cb_type_nvmlPerfMetricControllerSample_t, CB_PLACE(nvmlPerfMetricsSample_t, controllerData), .form = CB_FORM_ARRAY,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlPerfMetricsSample_t, numControllerData)}},
 };
 
 cb_type cb_type_nvmlPerfMetricsSample_t = {
@@ -609,7 +621,8 @@ cb_type cb_type_nvmlPerfMetricsSample_t = {
 
 static const cb_member members_of_nvmlPerfMetricsSamples_v1_t[] = {
     {"num_samples", &cb_uint32, CB_PLACE(nvmlPerfMetricsSamples_v1_t, numSamples)},
-    {"samples", &cb_type_nvmlPerfMetricsSample_t, CB_PLACE(nvmlPerfMetricsSamples_v1_t, samples), .form = CB_FORM_ARRAY, .filled = CB_FIELD(nvmlPerfMetricsSamples_v1_t, numSamples)},
+    {"samples", &cb_type_nvmlPerfMetricsSample_t, CB_PLACE(nvmlPerfMetricsSamples_v1_t, samples), .form = CB_FORM_ARRAY,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlPerfMetricsSamples_v1_t, numSamples)}},
 };
 
 cb_type cb_type_nvmlPerfMetricsSamples_v1_t = {
@@ -642,7 +655,8 @@ cb_type cb_type_nvmlGpuUptime_v1_t = {
 };
 
 static const cb_member members_of_nvmlDramEncryptionInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlDramEncryptionInfo_v1_t, version), .preset = nvmlDramEncryptionInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlDramEncryptionInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlDramEncryptionInfo_v1}},
     {"encryption_state", &cb_type_nvmlEnableState_t, CB_PLACE(nvmlDramEncryptionInfo_v1_t, encryptionState)},
 };
 
@@ -655,7 +669,8 @@ cb_type cb_type_nvmlDramEncryptionInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlMarginTemperature_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlMarginTemperature_v1_t, version), .preset = nvmlMarginTemperature_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlMarginTemperature_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlMarginTemperature_v1}},
     {"margin_temperature", &cb_int32, CB_PLACE(nvmlMarginTemperature_v1_t, marginTemperature)},
 };
 
@@ -683,7 +698,8 @@ cb_type cb_type_nvmlClkMonFaultInfo_t = {
 static const cb_member members_of_nvmlClkMonStatus_t[] = {
     {"b_global_status", &cb_uint32, CB_PLACE(nvmlClkMonStatus_t, bGlobalStatus)},
     {"clk_mon_list_size", &cb_uint32, CB_PLACE(nvmlClkMonStatus_t, clkMonListSize)},
-    {"clk_mon_list", &cb_type_nvmlClkMonFaultInfo_t, CB_PLACE(nvmlClkMonStatus_t, clkMonList), .form = CB_FORM_ARRAY, .filled = CB_FIELD(nvmlClkMonStatus_t, clkMonListSize)},
+    {"clk_mon_list", &cb_type_nvmlClkMonFaultInfo_t, CB_PLACE(nvmlClkMonStatus_t, clkMonList), .form = CB_FORM_ARRAY,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlClkMonStatus_t, clkMonListSize)}},
 };
 
 cb_type cb_type_nvmlClkMonStatus_t = {
@@ -695,7 +711,8 @@ cb_type cb_type_nvmlClkMonStatus_t = {
 };
 
 static const cb_member members_of_nvmlClockOffset_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlClockOffset_v1_t, version), .preset = nvmlClockOffset_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlClockOffset_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlClockOffset_v1}},
     {"type", &cb_type_nvmlClockType_t, CB_PLACE(nvmlClockOffset_v1_t, type)},
     {"pstate", &cb_type_nvmlPstates_t, CB_PLACE(nvmlClockOffset_v1_t, pstate)},
     {"clock_offset_m_hz", &cb_int32, CB_PLACE(nvmlClockOffset_v1_t, clockOffsetMHz)},
@@ -712,7 +729,8 @@ cb_type cb_type_nvmlClockOffset_v1_t = {
 };
 
 static const cb_member members_of_nvmlFanSpeedInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlFanSpeedInfo_v1_t, version), .preset = nvmlFanSpeedInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlFanSpeedInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlFanSpeedInfo_v1}},
     {"fan", &cb_uint32, CB_PLACE(nvmlFanSpeedInfo_v1_t, fan)},
     {"speed", &cb_uint32, CB_PLACE(nvmlFanSpeedInfo_v1_t, speed)},
 };
@@ -726,7 +744,8 @@ cb_type cb_type_nvmlFanSpeedInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlDevicePerfModes_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlDevicePerfModes_v1_t, version), .preset = nvmlDevicePerfModes_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlDevicePerfModes_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlDevicePerfModes_v1}},
     {"str", &cb_int8, CB_PLACE(nvmlDevicePerfModes_v1_t, str), .form = CB_FORM_BYTES, .usage = CB_TEXT},
 };
 
@@ -739,7 +758,8 @@ cb_type cb_type_nvmlDevicePerfModes_v1_t = {
 };
 
 static const cb_member members_of_nvmlDeviceCurrentClockFreqs_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlDeviceCurrentClockFreqs_v1_t, version), .preset = nvmlDeviceCurrentClockFreqs_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlDeviceCurrentClockFreqs_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlDeviceCurrentClockFreqs_v1}},
     {"str", &cb_int8, CB_PLACE(nvmlDeviceCurrentClockFreqs_v1_t, str), .form = CB_FORM_BYTES, .usage = CB_TEXT},
 };
 
@@ -800,7 +820,8 @@ cb_type cb_type_nvmlProcessUtilizationInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlProcessesUtilizationInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlProcessesUtilizationInfo_v1_t, version), .preset = nvmlProcessesUtilizationInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlProcessesUtilizationInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlProcessesUtilizationInfo_v1}},
     {"process_samples_count", &cb_uint32, CB_PLACE(nvmlProcessesUtilizationInfo_v1_t, processSamplesCount)},
     {"last_seen_time_stamp", &cb_uint64, CB_PLACE(nvmlProcessesUtilizationInfo_v1_t, lastSeenTimeStamp)},
     {"proc_util_array", &cb_type_nvmlProcessUtilizationInfo_v1_t, CB_PLACE(nvmlProcessesUtilizationInfo_v1_t, procUtilArray), .form = CB_FORM_LIST, .usage = CB_WRITTEN,
@@ -818,7 +839,8 @@ cb_type cb_type_nvmlProcessesUtilizationInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlEccSramErrorStatus_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlEccSramErrorStatus_v1_t, version), .preset = nvmlEccSramErrorStatus_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlEccSramErrorStatus_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlEccSramErrorStatus_v1}},
     {"aggregate_unc_parity", &cb_uint64, CB_PLACE(nvmlEccSramErrorStatus_v1_t, aggregateUncParity)},
     {"aggregate_unc_sec_ded", &cb_uint64, CB_PLACE(nvmlEccSramErrorStatus_v1_t, aggregateUncSecDed)},
     {"aggregate_cor", &cb_uint64, CB_PLACE(nvmlEccSramErrorStatus_v1_t, aggregateCor)},
@@ -842,7 +864,8 @@ cb_type cb_type_nvmlEccSramErrorStatus_v1_t = {
 };
 
 static const cb_member members_of_nvmlPlatformInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlPlatformInfo_v1_t, version), .preset = nvmlPlatformInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlPlatformInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlPlatformInfo_v1}},
     {"ib_guid", &cb_uint8, CB_PLACE(nvmlPlatformInfo_v1_t, ibGuid), .form = CB_FORM_BYTES},
     {"rack_guid", &cb_uint8, CB_PLACE(nvmlPlatformInfo_v1_t, rackGuid), .form = CB_FORM_BYTES},
     {"chassis_physical_slot_number", &cb_uint8, CB_PLACE(nvmlPlatformInfo_v1_t, chassisPhysicalSlotNumber)},
@@ -860,7 +883,8 @@ cb_type cb_type_nvmlPlatformInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlPlatformInfo_v2_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlPlatformInfo_v2_t, version), .preset = nvmlPlatformInfo_v2},
+    {"version", &cb_uint32, CB_PLACE(nvmlPlatformInfo_v2_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlPlatformInfo_v2}},
     {"ib_guid", &cb_uint8, CB_PLACE(nvmlPlatformInfo_v2_t, ibGuid), .form = CB_FORM_BYTES},
     {"chassis_serial_number", &cb_uint8, CB_PLACE(nvmlPlatformInfo_v2_t, chassisSerialNumber), .form = CB_FORM_BYTES},
     {"slot_number", &cb_uint8, CB_PLACE(nvmlPlatformInfo_v2_t, slotNumber)},
@@ -907,7 +931,8 @@ cb_type cb_type_nvmlEccSramUniqueUncorrectedErrorEntry_v1_t = {
 };
 
 static const cb_member members_of_nvmlEccSramUniqueUncorrectedErrorCounts_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlEccSramUniqueUncorrectedErrorCounts_v1_t, version), .preset = nvmlEccSramUniqueUncorrectedErrorCounts_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlEccSramUniqueUncorrectedErrorCounts_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlEccSramUniqueUncorrectedErrorCounts_v1}},
     {"entry_count", &cb_uint32, CB_PLACE(nvmlEccSramUniqueUncorrectedErrorCounts_v1_t, entryCount)},
     {"entries", &cb_type_nvmlEccSramUniqueUncorrectedErrorEntry_v1_t, CB_PLACE(nvmlEccSramUniqueUncorrectedErrorCounts_v1_t, entries), .form = CB_FORM_LIST, .usage = CB_WRITTEN,
      .extent_count = 1, .extent = (const cb_field[]){
@@ -940,7 +965,8 @@ cb_type cb_type_nvmlRemappedRowsInfo_v2_t = {
 };
 
 static const cb_member members_of_nvmlRusdSettings_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlRusdSettings_v1_t, version), .preset = nvmlRusdSettings_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlRusdSettings_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlRusdSettings_v1}},
     {"poll_mask", &cb_uint64, CB_PLACE(nvmlRusdSettings_v1_t, pollMask)},
 };
 
@@ -965,7 +991,8 @@ cb_type cb_type_nvmlGpuDynamicPstatesInfo_t = {
 };
 
 static const cb_member members_of_nvmlPowerValue_v2_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlPowerValue_v2_t, version), .preset = nvmlPowerValue_v2},
+    {"version", &cb_uint32, CB_PLACE(nvmlPowerValue_v2_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlPowerValue_v2}},
     {"power_scope", &cb_uint8, CB_PLACE(nvmlPowerValue_v2_t, powerScope)},
     {"power_value_mw", &cb_uint32, CB_PLACE(nvmlPowerValue_v2_t, powerValueMw)},
 };
@@ -993,7 +1020,8 @@ cb_type cb_type_nvmlAdaptiveTgpModeInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlVgpuHeterogeneousMode_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlVgpuHeterogeneousMode_v1_t, version), .preset = nvmlVgpuHeterogeneousMode_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlVgpuHeterogeneousMode_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlVgpuHeterogeneousMode_v1}},
     {"mode", &cb_uint32, CB_PLACE(nvmlVgpuHeterogeneousMode_v1_t, mode)},
 };
 
@@ -1006,7 +1034,8 @@ cb_type cb_type_nvmlVgpuHeterogeneousMode_v1_t = {
 };
 
 static const cb_member members_of_nvmlVgpuPlacementId_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlVgpuPlacementId_v1_t, version), .preset = nvmlVgpuPlacementId_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlVgpuPlacementId_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlVgpuPlacementId_v1}},
     {"placement_id", &cb_uint32, CB_PLACE(nvmlVgpuPlacementId_v1_t, placementId)},
 };
 
@@ -1019,7 +1048,8 @@ cb_type cb_type_nvmlVgpuPlacementId_v1_t = {
 };
 
 static const cb_member members_of_nvmlVgpuPlacementList_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlVgpuPlacementList_v1_t, version), .preset = nvmlVgpuPlacementList_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlVgpuPlacementList_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlVgpuPlacementList_v1}},
     {"placement_size", &cb_uint32, CB_PLACE(nvmlVgpuPlacementList_v1_t, placementSize)},
     {"count", &cb_uint32, CB_PLACE(nvmlVgpuPlacementList_v1_t, count)},
     {"placement_ids", &cb_uint32, CB_PLACE(nvmlVgpuPlacementList_v1_t, placementIds), .form = CB_FORM_LIST, .usage = CB_WRITTEN,
@@ -1036,7 +1066,8 @@ cb_type cb_type_nvmlVgpuPlacementList_v1_t = {
 };
 
 static const cb_member members_of_nvmlVgpuPlacementList_v2_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlVgpuPlacementList_v2_t, version), .preset = nvmlVgpuPlacementList_v2},
+    {"version", &cb_uint32, CB_PLACE(nvmlVgpuPlacementList_v2_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlVgpuPlacementList_v2}},
     {"placement_size", &cb_uint32, CB_PLACE(nvmlVgpuPlacementList_v2_t, placementSize)},
     {"count", &cb_uint32, CB_PLACE(nvmlVgpuPlacementList_v2_t, count)},
     {"placement_ids", &cb_uint32, CB_PLACE(nvmlVgpuPlacementList_v2_t, placementIds), .form = CB_FORM_LIST, .usage = CB_WRITTEN,
@@ -1055,7 +1086,8 @@ cb_type cb_type_nvmlVgpuPlacementList_v2_t = {
 };
 
 static const cb_member members_of_nvmlVgpuTypeBar1Info_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlVgpuTypeBar1Info_v1_t, version), .preset = nvmlVgpuTypeBar1Info_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlVgpuTypeBar1Info_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlVgpuTypeBar1Info_v1}},
     {"bar1size", &cb_uint64, CB_PLACE(nvmlVgpuTypeBar1Info_v1_t, bar1Size)},
 };
 
@@ -1103,7 +1135,8 @@ cb_type cb_type_nvmlVgpuInstanceUtilizationInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlVgpuInstancesUtilizationInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlVgpuInstancesUtilizationInfo_v1_t, version), .preset = nvmlVgpuInstancesUtilizationInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlVgpuInstancesUtilizationInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlVgpuInstancesUtilizationInfo_v1}},
     {"sample_val_type", &cb_type_nvmlValueType_t, CB_PLACE(nvmlVgpuInstancesUtilizationInfo_v1_t, sampleValType)},
     {"vgpu_instance_count", &cb_uint32, CB_PLACE(nvmlVgpuInstancesUtilizationInfo_v1_t, vgpuInstanceCount)},
     {"last_seen_time_stamp", &cb_uint64, CB_PLACE(nvmlVgpuInstancesUtilizationInfo_v1_t, lastSeenTimeStamp)},
@@ -1161,7 +1194,8 @@ cb_type cb_type_nvmlVgpuProcessUtilizationInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlVgpuProcessesUtilizationInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlVgpuProcessesUtilizationInfo_v1_t, version), .preset = nvmlVgpuProcessesUtilizationInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlVgpuProcessesUtilizationInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlVgpuProcessesUtilizationInfo_v1}},
     {"vgpu_process_count", &cb_uint32, CB_PLACE(nvmlVgpuProcessesUtilizationInfo_v1_t, vgpuProcessCount)},
     {"last_seen_time_stamp", &cb_uint64, CB_PLACE(nvmlVgpuProcessesUtilizationInfo_v1_t, lastSeenTimeStamp)},
     {"vgpu_proc_util_array", &cb_type_nvmlVgpuProcessUtilizationInfo_v1_t, CB_PLACE(nvmlVgpuProcessesUtilizationInfo_v1_t, vgpuProcUtilArray), .form = CB_FORM_LIST, .usage = CB_WRITTEN,
@@ -1179,7 +1213,8 @@ cb_type cb_type_nvmlVgpuProcessesUtilizationInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlVgpuRuntimeState_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlVgpuRuntimeState_v1_t, version), .preset = nvmlVgpuRuntimeState_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlVgpuRuntimeState_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlVgpuRuntimeState_v1}},
     {"size", &cb_uint64, CB_PLACE(nvmlVgpuRuntimeState_v1_t, size)},
 };
 
@@ -1366,7 +1401,8 @@ cb_type cb_type_nvmlGridLicensableFeature_t = {
 static const cb_member members_of_nvmlGridLicensableFeatures_t[] = {
     {"is_grid_license_supported", &cb_int32, CB_PLACE(nvmlGridLicensableFeatures_t, isGridLicenseSupported)},
     {"licensable_features_count", &cb_uint32, CB_PLACE(nvmlGridLicensableFeatures_t, licensableFeaturesCount)},
-    {"grid_licensable_features", &cb_type_nvmlGridLicensableFeature_t, CB_PLACE(nvmlGridLicensableFeatures_t, gridLicensableFeatures), .form = CB_FORM_ARRAY, .filled = CB_FIELD(nvmlGridLicensableFeatures_t, licensableFeaturesCount)},
+    {"grid_licensable_features", &cb_type_nvmlGridLicensableFeature_t, CB_PLACE(nvmlGridLicensableFeatures_t, gridLicensableFeatures), .form = CB_FORM_ARRAY,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlGridLicensableFeatures_t, licensableFeaturesCount)}},
 };
 
 cb_type cb_type_nvmlGridLicensableFeatures_t = {
@@ -1378,7 +1414,8 @@ cb_type cb_type_nvmlGridLicensableFeatures_t = {
 };
 
 static const cb_member members_of_nvmlVgpuTypeIdInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlVgpuTypeIdInfo_v1_t, version), .preset = nvmlVgpuTypeIdInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlVgpuTypeIdInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlVgpuTypeIdInfo_v1}},
     {"vgpu_count", &cb_uint32, CB_PLACE(nvmlVgpuTypeIdInfo_v1_t, vgpuCount)},
     {"vgpu_type_ids", &cb_uint32, CB_PLACE(nvmlVgpuTypeIdInfo_v1_t, vgpuTypeIds), .form = CB_FORM_LIST, .usage = CB_WRITTEN,
      .extent_count = 1, .extent = (const cb_field[]){
@@ -1395,7 +1432,8 @@ cb_type cb_type_nvmlVgpuTypeIdInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlVgpuTypeMaxInstance_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlVgpuTypeMaxInstance_v1_t, version), .preset = nvmlVgpuTypeMaxInstance_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlVgpuTypeMaxInstance_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlVgpuTypeMaxInstance_v1}},
     {"vgpu_type_id", &cb_uint32, CB_PLACE(nvmlVgpuTypeMaxInstance_v1_t, vgpuTypeId)},
     {"max_instance_per_gi", &cb_uint32, CB_PLACE(nvmlVgpuTypeMaxInstance_v1_t, maxInstancePerGI)},
 };
@@ -1409,7 +1447,8 @@ cb_type cb_type_nvmlVgpuTypeMaxInstance_v1_t = {
 };
 
 static const cb_member members_of_nvmlActiveVgpuInstanceInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlActiveVgpuInstanceInfo_v1_t, version), .preset = nvmlActiveVgpuInstanceInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlActiveVgpuInstanceInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlActiveVgpuInstanceInfo_v1}},
     {"vgpu_count", &cb_uint32, CB_PLACE(nvmlActiveVgpuInstanceInfo_v1_t, vgpuCount)},
     {"vgpu_instances", &cb_uint32, CB_PLACE(nvmlActiveVgpuInstanceInfo_v1_t, vgpuInstances), .form = CB_FORM_LIST, .usage = CB_WRITTEN,
      .extent_count = 1, .extent = (const cb_field[]){
@@ -1426,7 +1465,8 @@ cb_type cb_type_nvmlActiveVgpuInstanceInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlVgpuSchedulerState_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlVgpuSchedulerState_v1_t, version), .preset = nvmlVgpuSchedulerState_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlVgpuSchedulerState_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlVgpuSchedulerState_v1}},
     {"engine_id", &cb_uint32, CB_PLACE(nvmlVgpuSchedulerState_v1_t, engineId)},
     {"scheduler_policy", &cb_uint32, CB_PLACE(nvmlVgpuSchedulerState_v1_t, schedulerPolicy)},
     {"enable_arr_mode", &cb_uint32, CB_PLACE(nvmlVgpuSchedulerState_v1_t, enableARRMode)},
@@ -1442,7 +1482,8 @@ cb_type cb_type_nvmlVgpuSchedulerState_v1_t = {
 };
 
 static const cb_member members_of_nvmlVgpuSchedulerStateInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlVgpuSchedulerStateInfo_v1_t, version), .preset = nvmlVgpuSchedulerStateInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlVgpuSchedulerStateInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlVgpuSchedulerStateInfo_v1}},
     {"engine_id", &cb_uint32, CB_PLACE(nvmlVgpuSchedulerStateInfo_v1_t, engineId)},
     {"scheduler_policy", &cb_uint32, CB_PLACE(nvmlVgpuSchedulerStateInfo_v1_t, schedulerPolicy)},
     {"arr_mode", &cb_uint32, CB_PLACE(nvmlVgpuSchedulerStateInfo_v1_t, arrMode)},
@@ -1458,7 +1499,8 @@ cb_type cb_type_nvmlVgpuSchedulerStateInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlVgpuSchedulerLogInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlVgpuSchedulerLogInfo_v1_t, version), .preset = nvmlVgpuSchedulerLogInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlVgpuSchedulerLogInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlVgpuSchedulerLogInfo_v1}},
     {"engine_id", &cb_uint32, CB_PLACE(nvmlVgpuSchedulerLogInfo_v1_t, engineId)},
     {"scheduler_policy", &cb_uint32, CB_PLACE(nvmlVgpuSchedulerLogInfo_v1_t, schedulerPolicy)},
     {"arr_mode", &cb_uint32, CB_PLACE(nvmlVgpuSchedulerLogInfo_v1_t, arrMode)},
@@ -1476,7 +1518,8 @@ cb_type cb_type_nvmlVgpuSchedulerLogInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlVgpuCreatablePlacementInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlVgpuCreatablePlacementInfo_v1_t, version), .preset = nvmlVgpuCreatablePlacementInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlVgpuCreatablePlacementInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlVgpuCreatablePlacementInfo_v1}},
     {"vgpu_type_id", &cb_uint32, CB_PLACE(nvmlVgpuCreatablePlacementInfo_v1_t, vgpuTypeId)},
     {"count", &cb_uint32, CB_PLACE(nvmlVgpuCreatablePlacementInfo_v1_t, count)},
     {"placement_ids", &cb_uint32, CB_PLACE(nvmlVgpuCreatablePlacementInfo_v1_t, placementIds), .form = CB_FORM_LIST, .usage = CB_WRITTEN,
@@ -1738,7 +1781,8 @@ cb_type cb_type_nvmlEventSetGetGpuOperationalEventContextLegacyXid_v1_t = {
 };
 
 static const cb_member members_of_nvmlSystemEventSetCreateRequest_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlSystemEventSetCreateRequest_v1_t, version), .preset = nvmlSystemEventSetCreateRequest_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlSystemEventSetCreateRequest_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlSystemEventSetCreateRequest_v1}},
     {"set", &cb_type_nvmlSystemEventSet_t, CB_PLACE(nvmlSystemEventSetCreateRequest_v1_t, set)},
 };
 
@@ -1751,7 +1795,8 @@ cb_type cb_type_nvmlSystemEventSetCreateRequest_v1_t = {
 };
 
 static const cb_member members_of_nvmlSystemEventSetFreeRequest_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlSystemEventSetFreeRequest_v1_t, version), .preset = nvmlSystemEventSetFreeRequest_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlSystemEventSetFreeRequest_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlSystemEventSetFreeRequest_v1}},
     {"set", &cb_type_nvmlSystemEventSet_t, CB_PLACE(nvmlSystemEventSetFreeRequest_v1_t, set)},
 };
 
@@ -1764,7 +1809,8 @@ cb_type cb_type_nvmlSystemEventSetFreeRequest_v1_t = {
 };
 
 static const cb_member members_of_nvmlSystemRegisterEventRequest_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlSystemRegisterEventRequest_v1_t, version), .preset = nvmlSystemRegisterEventRequest_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlSystemRegisterEventRequest_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlSystemRegisterEventRequest_v1}},
     {"event_types", &cb_uint64, CB_PLACE(nvmlSystemRegisterEventRequest_v1_t, eventTypes)},
     {"set", &cb_type_nvmlSystemEventSet_t, CB_PLACE(nvmlSystemRegisterEventRequest_v1_t, set)},
 };
@@ -1790,7 +1836,8 @@ cb_type cb_type_nvmlSystemEventData_v1_t = {
 };
 
 static const cb_member members_of_nvmlSystemEventSetWaitRequest_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlSystemEventSetWaitRequest_v1_t, version), .preset = nvmlSystemEventSetWaitRequest_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlSystemEventSetWaitRequest_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlSystemEventSetWaitRequest_v1}},
     {"timeoutms", &cb_uint32, CB_PLACE(nvmlSystemEventSetWaitRequest_v1_t, timeoutms)},
     {"set", &cb_type_nvmlSystemEventSet_t, CB_PLACE(nvmlSystemEventSetWaitRequest_v1_t, set)},
     {"data", &cb_type_nvmlSystemEventData_v1_t, CB_PLACE(nvmlSystemEventSetWaitRequest_v1_t, data), .form = CB_FORM_LIST, .usage = CB_WRITTEN,
@@ -1931,7 +1978,8 @@ cb_type cb_type_nvmlConfComputeSystemState_t = {
 };
 
 static const cb_member members_of_nvmlSystemConfComputeSettings_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlSystemConfComputeSettings_v1_t, version), .preset = nvmlSystemConfComputeSettings_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlSystemConfComputeSettings_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlSystemConfComputeSettings_v1}},
     {"environment", &cb_uint32, CB_PLACE(nvmlSystemConfComputeSettings_v1_t, environment)},
     {"cc_feature", &cb_uint32, CB_PLACE(nvmlSystemConfComputeSettings_v1_t, ccFeature)},
     {"dev_tools_mode", &cb_uint32, CB_PLACE(nvmlSystemConfComputeSettings_v1_t, devToolsMode)},
@@ -1947,7 +1995,8 @@ cb_type cb_type_nvmlSystemConfComputeSettings_v1_t = {
 };
 
 static const cb_member members_of_nvmlSystemConfComputeSettings_v2_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlSystemConfComputeSettings_v2_t, version), .preset = nvmlSystemConfComputeSettings_v2},
+    {"version", &cb_uint32, CB_PLACE(nvmlSystemConfComputeSettings_v2_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlSystemConfComputeSettings_v2}},
     {"environment", &cb_uint32, CB_PLACE(nvmlSystemConfComputeSettings_v2_t, environment)},
     {"cc_feature", &cb_uint32, CB_PLACE(nvmlSystemConfComputeSettings_v2_t, ccFeature)},
     {"dev_tools_mode", &cb_uint32, CB_PLACE(nvmlSystemConfComputeSettings_v2_t, devToolsMode)},
@@ -1978,8 +2027,10 @@ cb_type cb_type_nvmlConfComputeMemSizeInfo_t = {
 static const cb_member members_of_nvmlConfComputeGpuCertificate_t[] = {
     {"cert_chain_size", &cb_uint32, CB_PLACE(nvmlConfComputeGpuCertificate_t, certChainSize)},
     {"attestation_cert_chain_size", &cb_uint32, CB_PLACE(nvmlConfComputeGpuCertificate_t, attestationCertChainSize)},
-    {"cert_chain", &cb_uint8, CB_PLACE(nvmlConfComputeGpuCertificate_t, certChain), .form = CB_FORM_BYTES, .filled = CB_FIELD(nvmlConfComputeGpuCertificate_t, certChainSize)},
-    {"attestation_cert_chain", &cb_uint8, CB_PLACE(nvmlConfComputeGpuCertificate_t, attestationCertChain), .form = CB_FORM_BYTES, .filled = CB_FIELD(nvmlConfComputeGpuCertificate_t, attestationCertChainSize)},
+    {"cert_chain", &cb_uint8, CB_PLACE(nvmlConfComputeGpuCertificate_t, certChain), .form = CB_FORM_BYTES,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlConfComputeGpuCertificate_t, certChainSize)}},
+    {"attestation_cert_chain", &cb_uint8, CB_PLACE(nvmlConfComputeGpuCertificate_t, attestationCertChain), .form = CB_FORM_BYTES,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlConfComputeGpuCertificate_t, attestationCertChainSize)}},
 };
 
 cb_type cb_type_nvmlConfComputeGpuCertificate_t = {
@@ -1995,8 +2046,10 @@ static const cb_member members_of_nvmlConfComputeGpuAttestationReport_t[] = {
     {"attestation_report_size", &cb_uint32, CB_PLACE(nvmlConfComputeGpuAttestationReport_t, attestationReportSize)},
     {"cec_attestation_report_size", &cb_uint32, CB_PLACE(nvmlConfComputeGpuAttestationReport_t, cecAttestationReportSize)},
     {"nonce", &cb_uint8, CB_PLACE(nvmlConfComputeGpuAttestationReport_t, nonce), .form = CB_FORM_BYTES},
-    {"attestation_report", &cb_uint8, CB_PLACE(nvmlConfComputeGpuAttestationReport_t, attestationReport), .form = CB_FORM_BYTES, .filled = CB_FIELD(nvmlConfComputeGpuAttestationReport_t, attestationReportSize)},
-    {"cec_attestation_report", &cb_uint8, CB_PLACE(nvmlConfComputeGpuAttestationReport_t, cecAttestationReport), .form = CB_FORM_BYTES, .filled = CB_FIELD(nvmlConfComputeGpuAttestationReport_t, cecAttestationReportSize)},
+    {"attestation_report", &cb_uint8, CB_PLACE(nvmlConfComputeGpuAttestationReport_t, attestationReport), .form = CB_FORM_BYTES,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlConfComputeGpuAttestationReport_t, attestationReportSize)}},
+    {"cec_attestation_report", &cb_uint8, CB_PLACE(nvmlConfComputeGpuAttestationReport_t, cecAttestationReport), .form = CB_FORM_BYTES,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlConfComputeGpuAttestationReport_t, cecAttestationReportSize)}},
 };
 
 cb_type cb_type_nvmlConfComputeGpuAttestationReport_t = {
@@ -2008,7 +2061,8 @@ cb_type cb_type_nvmlConfComputeGpuAttestationReport_t = {
 };
 
 static const cb_member members_of_nvmlConfComputeSetKeyRotationThresholdInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlConfComputeSetKeyRotationThresholdInfo_v1_t, version), .preset = nvmlConfComputeSetKeyRotationThresholdInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlConfComputeSetKeyRotationThresholdInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlConfComputeSetKeyRotationThresholdInfo_v1}},
     {"max_attacker_advantage", &cb_uint64, CB_PLACE(nvmlConfComputeSetKeyRotationThresholdInfo_v1_t, maxAttackerAdvantage)},
 };
 
@@ -2021,7 +2075,8 @@ cb_type cb_type_nvmlConfComputeSetKeyRotationThresholdInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlConfComputeGetKeyRotationThresholdInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlConfComputeGetKeyRotationThresholdInfo_v1_t, version), .preset = nvmlConfComputeGetKeyRotationThresholdInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlConfComputeGetKeyRotationThresholdInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlConfComputeGetKeyRotationThresholdInfo_v1}},
     {"attacker_advantage", &cb_uint64, CB_PLACE(nvmlConfComputeGetKeyRotationThresholdInfo_v1_t, attackerAdvantage)},
 };
 
@@ -2048,7 +2103,8 @@ cb_type cb_type_nvmlGpuFabricInfo_t = {
 };
 
 static const cb_member members_of_nvmlGpuFabricInfo_v2_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlGpuFabricInfo_v2_t, version), .preset = nvmlGpuFabricInfo_v2},
+    {"version", &cb_uint32, CB_PLACE(nvmlGpuFabricInfo_v2_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlGpuFabricInfo_v2}},
     {"cluster_uuid", &cb_uint8, CB_PLACE(nvmlGpuFabricInfo_v2_t, clusterUuid), .form = CB_FORM_BYTES},
     {"status", &cb_type_nvmlReturn_t, CB_PLACE(nvmlGpuFabricInfo_v2_t, status)},
     {"clique_id", &cb_uint32, CB_PLACE(nvmlGpuFabricInfo_v2_t, cliqueId)},
@@ -2064,7 +2120,8 @@ cb_type cb_type_nvmlGpuFabricInfo_v2_t = {
 };
 
 static const cb_member members_of_nvmlGpuFabricInfo_v3_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlGpuFabricInfo_v3_t, version), .preset = nvmlGpuFabricInfo_v3},
+    {"version", &cb_uint32, CB_PLACE(nvmlGpuFabricInfo_v3_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlGpuFabricInfo_v3}},
     {"cluster_uuid", &cb_uint8, CB_PLACE(nvmlGpuFabricInfo_v3_t, clusterUuid), .form = CB_FORM_BYTES},
     {"status", &cb_type_nvmlReturn_t, CB_PLACE(nvmlGpuFabricInfo_v3_t, status)},
     {"clique_id", &cb_uint32, CB_PLACE(nvmlGpuFabricInfo_v3_t, cliqueId)},
@@ -2096,7 +2153,8 @@ cb_type cb_type_nvmlGpuFabricClique_v1_t = {
 static const cb_member members_of_nvmlGpuFabricInfo_v4_t[] = {
     {"cluster_uuid", &cb_uint8, CB_PLACE(nvmlGpuFabricInfo_v4_t, clusterUuid), .form = CB_FORM_BYTES},
     {"status", &cb_type_nvmlReturn_t, CB_PLACE(nvmlGpuFabricInfo_v4_t, status)},
-    {"cliques", &cb_type_nvmlGpuFabricClique_v1_t, CB_PLACE(nvmlGpuFabricInfo_v4_t, cliques), .form = CB_FORM_ARRAY, .filled = CB_FIELD(nvmlGpuFabricInfo_v4_t, numCliques)},
+    {"cliques", &cb_type_nvmlGpuFabricClique_v1_t, CB_PLACE(nvmlGpuFabricInfo_v4_t, cliques), .form = CB_FORM_ARRAY,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlGpuFabricInfo_v4_t, numCliques)}},
     {"num_cliques", &cb_uint32, CB_PLACE(nvmlGpuFabricInfo_v4_t, numCliques)},
     {"state", &cb_uint8, CB_PLACE(nvmlGpuFabricInfo_v4_t, state)},
     {"health_mask", &cb_uint32, CB_PLACE(nvmlGpuFabricInfo_v4_t, healthMask)},
@@ -2113,7 +2171,8 @@ cb_type cb_type_nvmlGpuFabricInfo_v4_t = {
 static const cb_member members_of_nvmlGpuFabricInfo_v5_t[] = {
     {"cluster_uuid", &cb_uint8, CB_PLACE(nvmlGpuFabricInfo_v5_t, clusterUuid), .form = CB_FORM_BYTES},
     {"status", &cb_type_nvmlReturn_t, CB_PLACE(nvmlGpuFabricInfo_v5_t, status)},
-    {"cliques", &cb_type_nvmlGpuFabricClique_v1_t, CB_PLACE(nvmlGpuFabricInfo_v5_t, cliques), .form = CB_FORM_ARRAY, .filled = CB_FIELD(nvmlGpuFabricInfo_v5_t, numCliques)},
+    {"cliques", &cb_type_nvmlGpuFabricClique_v1_t, CB_PLACE(nvmlGpuFabricInfo_v5_t, cliques), .form = CB_FORM_ARRAY,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlGpuFabricInfo_v5_t, numCliques)}},
     {"num_cliques", &cb_uint32, CB_PLACE(nvmlGpuFabricInfo_v5_t, numCliques)},
     {"state", &cb_uint8, CB_PLACE(nvmlGpuFabricInfo_v5_t, state)},
     {"health_mask", &cb_uint32, CB_PLACE(nvmlGpuFabricInfo_v5_t, healthMask)},
@@ -2207,7 +2266,8 @@ cb_type cb_type_nvmlGetCPER_v1_t = {
 };
 
 static const cb_member members_of_nvmlSystemDriverBranchInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlSystemDriverBranchInfo_v1_t, version), .preset = nvmlSystemDriverBranchInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlSystemDriverBranchInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlSystemDriverBranchInfo_v1}},
     {"branch", &cb_int8, CB_PLACE(nvmlSystemDriverBranchInfo_v1_t, branch), .form = CB_FORM_BYTES, .usage = CB_TEXT},
 };
 
@@ -2220,7 +2280,8 @@ cb_type cb_type_nvmlSystemDriverBranchInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlTemperature_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlTemperature_v1_t, version), .preset = nvmlTemperature_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlTemperature_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlTemperature_v1}},
     {"sensor_type", &cb_type_nvmlTemperatureSensors_t, CB_PLACE(nvmlTemperature_v1_t, sensorType)},
     {"temperature", &cb_int32, CB_PLACE(nvmlTemperature_v1_t, temperature)},
 };
@@ -2234,8 +2295,10 @@ cb_type cb_type_nvmlTemperature_v1_t = {
 };
 
 static const cb_member members_of_nvmlNvlinkSupportedBwModes_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlNvlinkSupportedBwModes_v1_t, version), .preset = nvmlNvlinkSupportedBwModes_v1},
-    {"bw_modes", &cb_uint8, CB_PLACE(nvmlNvlinkSupportedBwModes_v1_t, bwModes), .form = CB_FORM_BYTES, .filled = CB_FIELD(nvmlNvlinkSupportedBwModes_v1_t, totalBwModes)},
+    {"version", &cb_uint32, CB_PLACE(nvmlNvlinkSupportedBwModes_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlNvlinkSupportedBwModes_v1}},
+    {"bw_modes", &cb_uint8, CB_PLACE(nvmlNvlinkSupportedBwModes_v1_t, bwModes), .form = CB_FORM_BYTES,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlNvlinkSupportedBwModes_v1_t, totalBwModes)}},
     {"total_bw_modes", &cb_uint8, CB_PLACE(nvmlNvlinkSupportedBwModes_v1_t, totalBwModes)},
 };
 
@@ -2248,7 +2311,8 @@ cb_type cb_type_nvmlNvlinkSupportedBwModes_v1_t = {
 };
 
 static const cb_member members_of_nvmlNvlinkGetBwMode_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlNvlinkGetBwMode_v1_t, version), .preset = nvmlNvlinkGetBwMode_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlNvlinkGetBwMode_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlNvlinkGetBwMode_v1}},
     {"b_is_best", &cb_uint32, CB_PLACE(nvmlNvlinkGetBwMode_v1_t, bIsBest)},
     {"bw_mode", &cb_uint8, CB_PLACE(nvmlNvlinkGetBwMode_v1_t, bwMode)},
 };
@@ -2262,7 +2326,8 @@ cb_type cb_type_nvmlNvlinkGetBwMode_v1_t = {
 };
 
 static const cb_member members_of_nvmlNvlinkSetBwMode_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlNvlinkSetBwMode_v1_t, version), .preset = nvmlNvlinkSetBwMode_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlNvlinkSetBwMode_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlNvlinkSetBwMode_v1}},
     {"b_set_best", &cb_uint32, CB_PLACE(nvmlNvlinkSetBwMode_v1_t, bSetBest)},
     {"bw_mode", &cb_uint8, CB_PLACE(nvmlNvlinkSetBwMode_v1_t, bwMode)},
 };
@@ -2289,7 +2354,8 @@ cb_type cb_type_nvmlNvlinkSetBwModeAsync_v1_t = {
 };
 
 static const cb_member members_of_nvmlNvLinkInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlNvLinkInfo_v1_t, version), .preset = nvmlNvLinkInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlNvLinkInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlNvLinkInfo_v1}},
     {"is_nvle_enabled", &cb_uint32, CB_PLACE(nvmlNvLinkInfo_v1_t, isNvleEnabled)},
 };
 
@@ -2315,7 +2381,8 @@ cb_type cb_type_nvmlNvlinkFirmwareVersion_t = {
 };
 
 static const cb_member members_of_nvmlNvlinkFirmwareInfo_t[] = {
-    {"firmware_version", &cb_type_nvmlNvlinkFirmwareVersion_t, CB_PLACE(nvmlNvlinkFirmwareInfo_t, firmwareVersion), .form = CB_FORM_ARRAY, .filled = CB_FIELD(nvmlNvlinkFirmwareInfo_t, numValidEntries)},
+    {"firmware_version", &cb_type_nvmlNvlinkFirmwareVersion_t, CB_PLACE(nvmlNvlinkFirmwareInfo_t, firmwareVersion), .form = CB_FORM_ARRAY,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlNvlinkFirmwareInfo_t, numValidEntries)}},
     {"num_valid_entries", &cb_uint32, CB_PLACE(nvmlNvlinkFirmwareInfo_t, numValidEntries)},
 };
 
@@ -2327,7 +2394,8 @@ cb_type cb_type_nvmlNvlinkFirmwareInfo_t = {
 };
 
 static const cb_member members_of_nvmlNvLinkInfo_v2_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlNvLinkInfo_v2_t, version), .preset = nvmlNvLinkInfo_v2},
+    {"version", &cb_uint32, CB_PLACE(nvmlNvLinkInfo_v2_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlNvLinkInfo_v2}},
     {"is_nvle_enabled", &cb_uint32, CB_PLACE(nvmlNvLinkInfo_v2_t, isNvleEnabled)},
     {"firmware_info", &cb_type_nvmlNvlinkFirmwareInfo_t, CB_PLACE(nvmlNvLinkInfo_v2_t, firmwareInfo)},
 };
@@ -2388,8 +2456,10 @@ cb_type cb_type_nvmlNvlinkTelemetrySamples_v1_t = {
 
 static const cb_member members_of_nvmlNvlinkGetRemapTableInfo_v1_t[] = {
     {"alid", &cb_uint32, CB_PLACE(nvmlNvlinkGetRemapTableInfo_v1_t, alid)},
-    {"fla_remap_tab_addr", &cb_uint32, CB_PLACE(nvmlNvlinkGetRemapTableInfo_v1_t, flaRemapTabAddr), .form = CB_FORM_ARRAY, .filled = CB_FIELD(nvmlNvlinkGetRemapTableInfo_v1_t, remapTabSize)},
-    {"gpa_remap_tab_addr", &cb_uint32, CB_PLACE(nvmlNvlinkGetRemapTableInfo_v1_t, gpaRemapTabAddr), .form = CB_FORM_ARRAY, .filled = CB_FIELD(nvmlNvlinkGetRemapTableInfo_v1_t, remapTabSize)},
+    {"fla_remap_tab_addr", &cb_uint32, CB_PLACE(nvmlNvlinkGetRemapTableInfo_v1_t, flaRemapTabAddr), .form = CB_FORM_ARRAY,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlNvlinkGetRemapTableInfo_v1_t, remapTabSize)}},
+    {"gpa_remap_tab_addr", &cb_uint32, CB_PLACE(nvmlNvlinkGetRemapTableInfo_v1_t, gpaRemapTabAddr), .form = CB_FORM_ARRAY,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlNvlinkGetRemapTableInfo_v1_t, remapTabSize)}},
     {"remap_tab_size", &cb_uint32, CB_PLACE(nvmlNvlinkGetRemapTableInfo_v1_t, remapTabSize)},
 };
 
@@ -2424,7 +2494,8 @@ cb_type cb_type_nvmlNvlinkLockRemapTable_v1_t = {
 };
 
 static const cb_member members_of_nvmlNvlinkNvlePrivateInfo_v1_t[] = {
-    {"data_", &cb_uint8, CB_PLACE(nvmlNvlinkNvlePrivateInfo_v1_t, data), .form = CB_FORM_BYTES, .filled = CB_FIELD(nvmlNvlinkNvlePrivateInfo_v1_t, size)},
+    {"data_", &cb_uint8, CB_PLACE(nvmlNvlinkNvlePrivateInfo_v1_t, data), .form = CB_FORM_BYTES,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlNvlinkNvlePrivateInfo_v1_t, size)}},
     {"size_", &cb_uint32, CB_PLACE(nvmlNvlinkNvlePrivateInfo_v1_t, size)},
 };
 
@@ -2473,7 +2544,8 @@ static const cb_member members_of_nvmlVgpuMetadata_t[] = {
     {"vgpu_virtualization_caps", &cb_uint32, CB_PLACE(nvmlVgpuMetadata_t, vgpuVirtualizationCaps)},
     {"guest_vgpu_version", &cb_uint32, CB_PLACE(nvmlVgpuMetadata_t, guestVgpuVersion)},
     {"opaque_data_size", &cb_uint32, CB_PLACE(nvmlVgpuMetadata_t, opaqueDataSize)},
-    {"opaque_data", &cb_int8, .is_flexible = true, .offset = offsetof(nvmlVgpuMetadata_t, opaqueData), .form = CB_FORM_BYTES, .filled = CB_FIELD(nvmlVgpuMetadata_t, opaqueDataSize)},
+    {"opaque_data", &cb_int8, .is_flexible = true, .offset = offsetof(nvmlVgpuMetadata_t, opaqueData), .form = CB_FORM_BYTES,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlVgpuMetadata_t, opaqueDataSize)}},
 };
 
 cb_type cb_type_nvmlVgpuMetadata_t = {
@@ -2492,7 +2564,8 @@ static const cb_member members_of_nvmlVgpuPgpuMetadata_t[] = {
     {"reserved", &cb_uint32, CB_PLACE(nvmlVgpuPgpuMetadata_t, reserved), .form = CB_FORM_ARRAY},
     {"host_supported_vgpu_range", &cb_type_nvmlVgpuVersion_t, CB_PLACE(nvmlVgpuPgpuMetadata_t, hostSupportedVgpuRange)},
     {"opaque_data_size", &cb_uint32, CB_PLACE(nvmlVgpuPgpuMetadata_t, opaqueDataSize)},
-    {"opaque_data", &cb_int8, .is_flexible = true, .offset = offsetof(nvmlVgpuPgpuMetadata_t, opaqueData), .form = CB_FORM_BYTES, .filled = CB_FIELD(nvmlVgpuPgpuMetadata_t, opaqueDataSize)},
+    {"opaque_data", &cb_int8, .is_flexible = true, .offset = offsetof(nvmlVgpuPgpuMetadata_t, opaqueData), .form = CB_FORM_BYTES,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlVgpuPgpuMetadata_t, opaqueDataSize)}},
 };
 
 cb_type cb_type_nvmlVgpuPgpuMetadata_t = {
@@ -2631,7 +2704,8 @@ cb_type cb_type_nvmlGpuInstanceProfileInfo_t = {
 };
 
 static const cb_member members_of_nvmlGpuInstanceProfileInfo_v2_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlGpuInstanceProfileInfo_v2_t, version), .preset = nvmlGpuInstanceProfileInfo_v2},
+    {"version", &cb_uint32, CB_PLACE(nvmlGpuInstanceProfileInfo_v2_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlGpuInstanceProfileInfo_v2}},
     {"id", &cb_uint32, CB_PLACE(nvmlGpuInstanceProfileInfo_v2_t, id)},
     {"is_p2p_supported", &cb_uint32, CB_PLACE(nvmlGpuInstanceProfileInfo_v2_t, isP2pSupported)},
     {"slice_count", &cb_uint32, CB_PLACE(nvmlGpuInstanceProfileInfo_v2_t, sliceCount)},
@@ -2655,7 +2729,8 @@ cb_type cb_type_nvmlGpuInstanceProfileInfo_v2_t = {
 };
 
 static const cb_member members_of_nvmlGpuInstanceProfileInfo_v3_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlGpuInstanceProfileInfo_v3_t, version), .preset = nvmlGpuInstanceProfileInfo_v3},
+    {"version", &cb_uint32, CB_PLACE(nvmlGpuInstanceProfileInfo_v3_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlGpuInstanceProfileInfo_v3}},
     {"id", &cb_uint32, CB_PLACE(nvmlGpuInstanceProfileInfo_v3_t, id)},
     {"slice_count", &cb_uint32, CB_PLACE(nvmlGpuInstanceProfileInfo_v3_t, sliceCount)},
     {"instance_count", &cb_uint32, CB_PLACE(nvmlGpuInstanceProfileInfo_v3_t, instanceCount)},
@@ -2727,7 +2802,8 @@ cb_type cb_type_nvmlComputeInstanceProfileInfo_t = {
 };
 
 static const cb_member members_of_nvmlComputeInstanceProfileInfo_v2_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlComputeInstanceProfileInfo_v2_t, version), .preset = nvmlComputeInstanceProfileInfo_v2},
+    {"version", &cb_uint32, CB_PLACE(nvmlComputeInstanceProfileInfo_v2_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlComputeInstanceProfileInfo_v2}},
     {"id", &cb_uint32, CB_PLACE(nvmlComputeInstanceProfileInfo_v2_t, id)},
     {"slice_count", &cb_uint32, CB_PLACE(nvmlComputeInstanceProfileInfo_v2_t, sliceCount)},
     {"instance_count", &cb_uint32, CB_PLACE(nvmlComputeInstanceProfileInfo_v2_t, instanceCount)},
@@ -2749,7 +2825,8 @@ cb_type cb_type_nvmlComputeInstanceProfileInfo_v2_t = {
 };
 
 static const cb_member members_of_nvmlComputeInstanceProfileInfo_v3_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlComputeInstanceProfileInfo_v3_t, version), .preset = nvmlComputeInstanceProfileInfo_v3},
+    {"version", &cb_uint32, CB_PLACE(nvmlComputeInstanceProfileInfo_v3_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlComputeInstanceProfileInfo_v3}},
     {"id", &cb_uint32, CB_PLACE(nvmlComputeInstanceProfileInfo_v3_t, id)},
     {"slice_count", &cb_uint32, CB_PLACE(nvmlComputeInstanceProfileInfo_v3_t, sliceCount)},
     {"instance_count", &cb_uint32, CB_PLACE(nvmlComputeInstanceProfileInfo_v3_t, instanceCount)},
@@ -2802,11 +2879,13 @@ cb_type cb_type_nvmlGpmMetric_t = {
 };
 
 static const cb_member members_of_nvmlGpmMetricsGet_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlGpmMetricsGet_t, version), .preset = NVML_GPM_METRICS_GET_VERSION},
+    {"version", &cb_uint32, CB_PLACE(nvmlGpmMetricsGet_t, version),
+     .extras = &(const cb_member_extras){.preset = NVML_GPM_METRICS_GET_VERSION}},
     {"num_metrics", &cb_uint32, CB_PLACE(nvmlGpmMetricsGet_t, numMetrics)},
     {"sample1", &cb_type_nvmlGpmSample_t, CB_PLACE(nvmlGpmMetricsGet_t, sample1)},
     {"sample2", &cb_type_nvmlGpmSample_t, CB_PLACE(nvmlGpmMetricsGet_t, sample2)},
-    {"metrics", &cb_type_nvmlGpmMetric_t, CB_PLACE(nvmlGpmMetricsGet_t, metrics), .form = CB_FORM_ARRAY, .filled = CB_FIELD(nvmlGpmMetricsGet_t, numMetrics)},
+    {"metrics", &cb_type_nvmlGpmMetric_t, CB_PLACE(nvmlGpmMetricsGet_t, metrics), .form = CB_FORM_ARRAY,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlGpmMetricsGet_t, numMetrics)}},
 };
 
 cb_type cb_type_nvmlGpmMetricsGet_t = {
@@ -2817,7 +2896,8 @@ cb_type cb_type_nvmlGpmMetricsGet_t = {
 };
 
 static const cb_member members_of_nvmlGpmSupport_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlGpmSupport_t, version), .preset = NVML_GPM_SUPPORT_VERSION},
+    {"version", &cb_uint32, CB_PLACE(nvmlGpmSupport_t, version),
+     .extras = &(const cb_member_extras){.preset = NVML_GPM_SUPPORT_VERSION}},
     {"is_supported_device", &cb_uint32, CB_PLACE(nvmlGpmSupport_t, isSupportedDevice)},
 };
 
@@ -2829,7 +2909,8 @@ cb_type cb_type_nvmlGpmSupport_t = {
 };
 
 static const cb_member members_of_nvmlDeviceCapabilities_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlDeviceCapabilities_v1_t, version), .preset = nvmlDeviceCapabilities_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlDeviceCapabilities_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlDeviceCapabilities_v1}},
     {"cap_mask", &cb_uint32, CB_PLACE(nvmlDeviceCapabilities_v1_t, capMask)},
 };
 
@@ -2853,7 +2934,8 @@ cb_type cb_type_nvmlMask255_t = {
 };
 
 static const cb_member members_of_nvmlWorkloadPowerProfileInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlWorkloadPowerProfileInfo_v1_t, version), .preset = nvmlWorkloadPowerProfileInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlWorkloadPowerProfileInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlWorkloadPowerProfileInfo_v1}},
     {"profile_id", &cb_uint32, CB_PLACE(nvmlWorkloadPowerProfileInfo_v1_t, profileId)},
     {"priority", &cb_uint32, CB_PLACE(nvmlWorkloadPowerProfileInfo_v1_t, priority)},
     {"conflicting_mask", &cb_type_nvmlMask255_t, CB_PLACE(nvmlWorkloadPowerProfileInfo_v1_t, conflictingMask)},
@@ -2868,7 +2950,8 @@ cb_type cb_type_nvmlWorkloadPowerProfileInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlWorkloadPowerProfileProfilesInfo_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlWorkloadPowerProfileProfilesInfo_v1_t, version), .preset = nvmlWorkloadPowerProfileProfilesInfo_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlWorkloadPowerProfileProfilesInfo_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlWorkloadPowerProfileProfilesInfo_v1}},
     {"perf_profiles_mask", &cb_type_nvmlMask255_t, CB_PLACE(nvmlWorkloadPowerProfileProfilesInfo_v1_t, perfProfilesMask)},
     {"perf_profile", &cb_type_nvmlWorkloadPowerProfileInfo_v1_t, CB_PLACE(nvmlWorkloadPowerProfileProfilesInfo_v1_t, perfProfile), .form = CB_FORM_ARRAY, .has_presets = true},
 };
@@ -2882,7 +2965,8 @@ cb_type cb_type_nvmlWorkloadPowerProfileProfilesInfo_v1_t = {
 };
 
 static const cb_member members_of_nvmlWorkloadPowerProfileCurrentProfiles_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlWorkloadPowerProfileCurrentProfiles_v1_t, version), .preset = nvmlWorkloadPowerProfileCurrentProfiles_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlWorkloadPowerProfileCurrentProfiles_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlWorkloadPowerProfileCurrentProfiles_v1}},
     {"perf_profiles_mask", &cb_type_nvmlMask255_t, CB_PLACE(nvmlWorkloadPowerProfileCurrentProfiles_v1_t, perfProfilesMask)},
     {"requested_profiles_mask", &cb_type_nvmlMask255_t, CB_PLACE(nvmlWorkloadPowerProfileCurrentProfiles_v1_t, requestedProfilesMask)},
     {"enforced_profiles_mask", &cb_type_nvmlMask255_t, CB_PLACE(nvmlWorkloadPowerProfileCurrentProfiles_v1_t, enforcedProfilesMask)},
@@ -2897,7 +2981,8 @@ cb_type cb_type_nvmlWorkloadPowerProfileCurrentProfiles_v1_t = {
 };
 
 static const cb_member members_of_nvmlWorkloadPowerProfileRequestedProfiles_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlWorkloadPowerProfileRequestedProfiles_v1_t, version), .preset = nvmlWorkloadPowerProfileRequestedProfiles_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlWorkloadPowerProfileRequestedProfiles_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlWorkloadPowerProfileRequestedProfiles_v1}},
     {"requested_profiles_mask", &cb_type_nvmlMask255_t, CB_PLACE(nvmlWorkloadPowerProfileRequestedProfiles_v1_t, requestedProfilesMask)},
 };
 
@@ -2922,7 +3007,8 @@ cb_type cb_type_nvmlWorkloadPowerProfileUpdateProfiles_v1_t = {
 };
 
 static const cb_member members_of_nvmlPowerSmoothingProfile_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlPowerSmoothingProfile_v1_t, version), .preset = nvmlPowerSmoothingProfile_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlPowerSmoothingProfile_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlPowerSmoothingProfile_v1}},
     {"profile_id", &cb_uint32, CB_PLACE(nvmlPowerSmoothingProfile_v1_t, profileId)},
     {"param_id", &cb_uint32, CB_PLACE(nvmlPowerSmoothingProfile_v1_t, paramId)},
     {"value", &cb_float64, CB_PLACE(nvmlPowerSmoothingProfile_v1_t, value)},
@@ -2937,7 +3023,8 @@ cb_type cb_type_nvmlPowerSmoothingProfile_v1_t = {
 };
 
 static const cb_member members_of_nvmlPowerSmoothingState_v1_t[] = {
-    {"version", &cb_uint32, CB_PLACE(nvmlPowerSmoothingState_v1_t, version), .preset = nvmlPowerSmoothingState_v1},
+    {"version", &cb_uint32, CB_PLACE(nvmlPowerSmoothingState_v1_t, version),
+     .extras = &(const cb_member_extras){.preset = nvmlPowerSmoothingState_v1}},
     {"state", &cb_type_nvmlEnableState_t, CB_PLACE(nvmlPowerSmoothingState_v1_t, state)},
 };
 

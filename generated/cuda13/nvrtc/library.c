@@ -10,11 +10,16 @@ static cb_type *const types[] = {
 };
 
 static const cb_constant constants[] = {
-    {"NVRTC_INSTALL_HEADERS_SKIP_IF_EXISTS", (uint64_t)NVRTC_INSTALL_HEADERS_SKIP_IF_EXISTS, true},
-    {"NVRTC_INSTALL_HEADERS_FORCE_OVERWRITE", (uint64_t)NVRTC_INSTALL_HEADERS_FORCE_OVERWRITE, true},
-    {"NVRTC_INSTALL_HEADERS_NO_WAIT", (uint64_t)NVRTC_INSTALL_HEADERS_NO_WAIT, true},
+    {(uint64_t)NVRTC_INSTALL_HEADERS_SKIP_IF_EXISTS, true},
+    {(uint64_t)NVRTC_INSTALL_HEADERS_FORCE_OVERWRITE, true},
+    {(uint64_t)NVRTC_INSTALL_HEADERS_NO_WAIT, true},
     {0},
 };
+static const char constant_names[] =
+    "NVRTC_INSTALL_HEADERS_SKIP_IF_EXISTS\0"
+    "NVRTC_INSTALL_HEADERS_FORCE_OVERWRITE\0"
+    "NVRTC_INSTALL_HEADERS_NO_WAIT\0"
+    "";
 
 static const cb_function *const functions[] = {
     &cb_function_nvrtcGetErrorString,
@@ -70,5 +75,6 @@ cb_library cb_library_nvrtc = {
     .aliases = aliases,
     .types = types,
     .constants = constants,
+    .constant_names = constant_names,
     .functions = functions,
 };

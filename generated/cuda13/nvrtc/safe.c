@@ -23,7 +23,7 @@ static const cb_safe_function safe_nvrtcGetErrorString = {
     .function = &cb_function_nvrtcGetErrorString,
     .signature.name = "nvrtcGetErrorString", .signature.parameters = "result",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetErrorString,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvrtcGetErrorString,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* result */
     },
@@ -34,7 +34,7 @@ static const cb_safe_function safe_nvrtcGetErrorString = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvrtcGetErrorString($module, /, result)\n"
            "--\n\n"
            "const char *nvrtcGetErrorString(nvrtcResult result)\n\n"
@@ -50,9 +50,9 @@ static const cb_safe_function safe_nvrtcVersion = {
     .function = &cb_function_nvrtcVersion,
     .signature.name = "nvrtcVersion", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvrtcVersion,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvrtcVersion($module, /)\n"
            "--\n\n"
            "nvrtcResult nvrtcVersion(int *major, int *minor)\n\n"
@@ -68,9 +68,9 @@ static const cb_safe_function safe_nvrtcGetNumSupportedArchs = {
     .function = &cb_function_nvrtcGetNumSupportedArchs,
     .signature.name = "nvrtcGetNumSupportedArchs", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetNumSupportedArchs,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvrtcGetNumSupportedArchs,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvrtcGetNumSupportedArchs($module, /)\n"
            "--\n\n"
            "nvrtcResult nvrtcGetNumSupportedArchs(int *numArchs)\n\n"
@@ -85,9 +85,9 @@ static const cb_safe_function safe_nvrtcGetSupportedArchs = {
     .function = &cb_function_nvrtcGetSupportedArchs,
     .signature.name = "nvrtcGetSupportedArchs", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetSupportedArchs,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvrtcGetSupportedArchs,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvrtcGetSupportedArchs($module, /)\n"
            "--\n\n"
            "nvrtcResult nvrtcGetSupportedArchs(int *supportedArchs)\n\n"
@@ -106,7 +106,7 @@ static const cb_safe_function safe_nvrtcCreateProgram = {
     .function = &cb_function_nvrtcCreateProgram,
     .signature.name = "nvrtcCreateProgram", .signature.parameters = "src name headers includeNames",
     .signature.parameter_count = 4, .signature.required = 2, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcCreateProgram,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvrtcCreateProgram,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* src */
         {CB_FROM_CALLER, 1, 1, CB_NONE, true, NULL}, /* name */
@@ -121,7 +121,7 @@ static const cb_safe_function safe_nvrtcCreateProgram = {
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvrtcCreateProgram($module, /, src, name, headers=None, includeNames=None)\n"
            "--\n\n"
            "nvrtcResult nvrtcCreateProgram(nvrtcProgram *prog, const char *src, const char *name, int numHeaders, const char *const *headers, const char *const *includeNames)\n\n"
@@ -144,14 +144,14 @@ static const cb_safe_function safe_nvrtcDestroyProgram = {
     .function = &cb_function_nvrtcDestroyProgram,
     .signature.name = "nvrtcDestroyProgram", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcDestroyProgram,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvrtcDestroyProgram,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* prog */
     },
     .argument_count = 1,
     .destroyer = &destroyer_nvrtcDestroyProgram,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvrtcDestroyProgram($module, /, prog)\n"
            "--\n\n"
            "nvrtcResult nvrtcDestroyProgram(nvrtcProgram *prog)\n\n"
@@ -170,7 +170,7 @@ static const cb_safe_function safe_nvrtcCompileProgram = {
     .function = &cb_function_nvrtcCompileProgram,
     .signature.name = "nvrtcCompileProgram", .signature.parameters = "prog options",
     .signature.parameter_count = 2, .signature.required = 1, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcCompileProgram,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvrtcCompileProgram,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* prog */
         {CB_FROM_LENGTH, 2, CB_NONE, CB_NONE, false, NULL}, /* numOptions */
@@ -178,7 +178,7 @@ static const cb_safe_function safe_nvrtcCompileProgram = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvrtcCompileProgram($module, /, prog, options=None)\n"
            "--\n\n"
            "nvrtcResult nvrtcCompileProgram(nvrtcProgram prog, int numOptions, const char *const *options)\n\n"
@@ -194,9 +194,9 @@ static const cb_safe_function safe_nvrtcGetPTXSize = {
     .function = &cb_function_nvrtcGetPTXSize,
     .signature.name = "nvrtcGetPTXSize", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetPTXSize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvrtcGetPTXSize,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvrtcGetPTXSize($module, /, prog)\n"
            "--\n\n"
            "nvrtcResult nvrtcGetPTXSize(nvrtcProgram prog, size_t *ptxSizeRet)\n\n"
@@ -216,7 +216,7 @@ static const cb_safe_function safe_nvrtcGetPTX = {
     .function = &cb_function_nvrtcGetPTX,
     .signature.name = "nvrtcGetPTX", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetPTX,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvrtcGetPTX,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* prog */
         {CB_FROM_SIZER, 0, CB_NONE, CB_NONE, false, &cb_function_nvrtcGetPTXSize}, /* ptx */
@@ -228,7 +228,7 @@ static const cb_safe_function safe_nvrtcGetPTX = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvrtcGetPTX($module, /, prog)\n"
            "--\n\n"
            "nvrtcResult nvrtcGetPTX(nvrtcProgram prog, char *ptx)\n\n"
@@ -244,9 +244,9 @@ static const cb_safe_function safe_nvrtcGetCUBINSize = {
     .function = &cb_function_nvrtcGetCUBINSize,
     .signature.name = "nvrtcGetCUBINSize", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetCUBINSize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvrtcGetCUBINSize,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvrtcGetCUBINSize($module, /, prog)\n"
            "--\n\n"
            "nvrtcResult nvrtcGetCUBINSize(nvrtcProgram prog, size_t *cubinSizeRet)\n\n"
@@ -266,7 +266,7 @@ static const cb_safe_function safe_nvrtcGetCUBIN = {
     .function = &cb_function_nvrtcGetCUBIN,
     .signature.name = "nvrtcGetCUBIN", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetCUBIN,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvrtcGetCUBIN,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* prog */
         {CB_FROM_SIZER, 0, CB_NONE, CB_NONE, false, &cb_function_nvrtcGetCUBINSize}, /* cubin */
@@ -278,7 +278,7 @@ static const cb_safe_function safe_nvrtcGetCUBIN = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvrtcGetCUBIN($module, /, prog)\n"
            "--\n\n"
            "nvrtcResult nvrtcGetCUBIN(nvrtcProgram prog, char *cubin)\n\n"
@@ -294,9 +294,9 @@ static const cb_safe_function safe_nvrtcGetLTOIRSize = {
     .function = &cb_function_nvrtcGetLTOIRSize,
     .signature.name = "nvrtcGetLTOIRSize", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetLTOIRSize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvrtcGetLTOIRSize,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvrtcGetLTOIRSize($module, /, prog)\n"
            "--\n\n"
            "nvrtcResult nvrtcGetLTOIRSize(nvrtcProgram prog, size_t *LTOIRSizeRet)\n\n"
@@ -316,7 +316,7 @@ static const cb_safe_function safe_nvrtcGetLTOIR = {
     .function = &cb_function_nvrtcGetLTOIR,
     .signature.name = "nvrtcGetLTOIR", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetLTOIR,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvrtcGetLTOIR,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* prog */
         {CB_FROM_SIZER, 0, CB_NONE, CB_NONE, false, &cb_function_nvrtcGetLTOIRSize}, /* LTOIR */
@@ -328,7 +328,7 @@ static const cb_safe_function safe_nvrtcGetLTOIR = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvrtcGetLTOIR($module, /, prog)\n"
            "--\n\n"
            "nvrtcResult nvrtcGetLTOIR(nvrtcProgram prog, char *LTOIR)\n\n"
@@ -344,9 +344,9 @@ static const cb_safe_function safe_nvrtcGetOptiXIRSize = {
     .function = &cb_function_nvrtcGetOptiXIRSize,
     .signature.name = "nvrtcGetOptiXIRSize", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetOptiXIRSize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvrtcGetOptiXIRSize,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvrtcGetOptiXIRSize($module, /, prog)\n"
            "--\n\n"
            "nvrtcResult nvrtcGetOptiXIRSize(nvrtcProgram prog, size_t *optixirSizeRet)\n\n"
@@ -366,7 +366,7 @@ static const cb_safe_function safe_nvrtcGetOptiXIR = {
     .function = &cb_function_nvrtcGetOptiXIR,
     .signature.name = "nvrtcGetOptiXIR", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetOptiXIR,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvrtcGetOptiXIR,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* prog */
         {CB_FROM_SIZER, 0, CB_NONE, CB_NONE, false, &cb_function_nvrtcGetOptiXIRSize}, /* optixir */
@@ -378,7 +378,7 @@ static const cb_safe_function safe_nvrtcGetOptiXIR = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvrtcGetOptiXIR($module, /, prog)\n"
            "--\n\n"
            "nvrtcResult nvrtcGetOptiXIR(nvrtcProgram prog, char *optixir)\n\n"
@@ -394,9 +394,9 @@ static const cb_safe_function safe_nvrtcGetProgramLogSize = {
     .function = &cb_function_nvrtcGetProgramLogSize,
     .signature.name = "nvrtcGetProgramLogSize", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetProgramLogSize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvrtcGetProgramLogSize,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvrtcGetProgramLogSize($module, /, prog)\n"
            "--\n\n"
            "nvrtcResult nvrtcGetProgramLogSize(nvrtcProgram prog, size_t *logSizeRet)\n\n"
@@ -416,7 +416,7 @@ static const cb_safe_function safe_nvrtcGetProgramLog = {
     .function = &cb_function_nvrtcGetProgramLog,
     .signature.name = "nvrtcGetProgramLog", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetProgramLog,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvrtcGetProgramLog,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* prog */
         {CB_FROM_SIZER, 0, CB_NONE, CB_NONE, false, &cb_function_nvrtcGetProgramLogSize}, /* log */
@@ -428,7 +428,7 @@ static const cb_safe_function safe_nvrtcGetProgramLog = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvrtcGetProgramLog($module, /, prog)\n"
            "--\n\n"
            "nvrtcResult nvrtcGetProgramLog(nvrtcProgram prog, char *log)\n\n"
@@ -444,9 +444,9 @@ static const cb_safe_function safe_nvrtcAddNameExpression = {
     .function = &cb_function_nvrtcAddNameExpression,
     .signature.name = "nvrtcAddNameExpression", .signature.parameters = "prog name_expression",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcAddNameExpression,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvrtcAddNameExpression,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvrtcAddNameExpression($module, /, prog, name_expression)\n"
            "--\n\n"
            "nvrtcResult nvrtcAddNameExpression(nvrtcProgram prog, const char *const name_expression)\n\n"
@@ -466,7 +466,7 @@ static const cb_safe_function safe_nvrtcGetLoweredName = {
     .function = &cb_function_nvrtcGetLoweredName,
     .signature.name = "nvrtcGetLoweredName", .signature.parameters = "prog name_expression",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetLoweredName,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvrtcGetLoweredName,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* prog */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* name_expression */
@@ -478,7 +478,7 @@ static const cb_safe_function safe_nvrtcGetLoweredName = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvrtcGetLoweredName($module, /, prog, name_expression)\n"
            "--\n\n"
            "nvrtcResult nvrtcGetLoweredName(nvrtcProgram prog, const char *const name_expression, const char **lowered_name)\n\n"
@@ -495,9 +495,9 @@ static const cb_safe_function safe_nvrtcGetPCHHeapSize = {
     .function = &cb_function_nvrtcGetPCHHeapSize,
     .signature.name = "nvrtcGetPCHHeapSize", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetPCHHeapSize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvrtcGetPCHHeapSize,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvrtcGetPCHHeapSize($module, /)\n"
            "--\n\n"
            "nvrtcResult nvrtcGetPCHHeapSize(size_t *ret)\n\n"
@@ -512,9 +512,9 @@ static const cb_safe_function safe_nvrtcSetPCHHeapSize = {
     .function = &cb_function_nvrtcSetPCHHeapSize,
     .signature.name = "nvrtcSetPCHHeapSize", .signature.parameters = "size",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcSetPCHHeapSize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvrtcSetPCHHeapSize,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvrtcSetPCHHeapSize($module, /, size)\n"
            "--\n\n"
            "nvrtcResult nvrtcSetPCHHeapSize(size_t size)\n\n"
@@ -529,9 +529,9 @@ static const cb_safe_function safe_nvrtcGetPCHCreateStatus = {
     .function = &cb_function_nvrtcGetPCHCreateStatus,
     .signature.name = "nvrtcGetPCHCreateStatus", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetPCHCreateStatus,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvrtcGetPCHCreateStatus,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvrtcGetPCHCreateStatus($module, /, prog)\n"
            "--\n\n"
            "nvrtcResult nvrtcGetPCHCreateStatus(nvrtcProgram prog)\n\n"
@@ -546,9 +546,9 @@ static const cb_safe_function safe_nvrtcGetPCHHeapSizeRequired = {
     .function = &cb_function_nvrtcGetPCHHeapSizeRequired,
     .signature.name = "nvrtcGetPCHHeapSizeRequired", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetPCHHeapSizeRequired,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvrtcGetPCHHeapSizeRequired,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvrtcGetPCHHeapSizeRequired($module, /, prog)\n"
            "--\n\n"
            "nvrtcResult nvrtcGetPCHHeapSizeRequired(nvrtcProgram prog, size_t *size)\n\n"
@@ -568,7 +568,7 @@ static const cb_safe_function safe_nvrtcSetFlowCallback = {
     .function = &cb_function_nvrtcSetFlowCallback,
     .signature.name = "nvrtcSetFlowCallback", .signature.parameters = "prog callback payload",
     .signature.parameter_count = 3, .signature.required = 2, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcSetFlowCallback,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvrtcSetFlowCallback,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* prog */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* callback */
@@ -576,7 +576,7 @@ static const cb_safe_function safe_nvrtcSetFlowCallback = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvrtcSetFlowCallback($module, /, prog, callback, payload=None)\n"
            "--\n\n"
            "nvrtcResult nvrtcSetFlowCallback(nvrtcProgram prog, int (*callback)(void *, void *), void *payload)\n\n"
@@ -593,9 +593,9 @@ static const cb_safe_function safe_nvrtcGetTileIRSize = {
     .function = &cb_function_nvrtcGetTileIRSize,
     .signature.name = "nvrtcGetTileIRSize", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetTileIRSize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvrtcGetTileIRSize,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvrtcGetTileIRSize($module, /, prog)\n"
            "--\n\n"
            "nvrtcResult nvrtcGetTileIRSize(nvrtcProgram prog, size_t *TileIRSizeRet)\n\n"
@@ -615,7 +615,7 @@ static const cb_safe_function safe_nvrtcGetTileIR = {
     .function = &cb_function_nvrtcGetTileIR,
     .signature.name = "nvrtcGetTileIR", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetTileIR,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvrtcGetTileIR,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* prog */
         {CB_FROM_SIZER, 0, CB_NONE, CB_NONE, false, &cb_function_nvrtcGetTileIRSize}, /* TileIR */
@@ -627,7 +627,7 @@ static const cb_safe_function safe_nvrtcGetTileIR = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvrtcGetTileIR($module, /, prog)\n"
            "--\n\n"
            "nvrtcResult nvrtcGetTileIR(nvrtcProgram prog, char *TileIR)\n\n"
@@ -647,7 +647,7 @@ static const cb_safe_function safe_nvrtcInstallBundledHeaders = {
     .function = &cb_function_nvrtcInstallBundledHeaders,
     .signature.name = "nvrtcInstallBundledHeaders", .signature.parameters = "installPath flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcInstallBundledHeaders,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvrtcInstallBundledHeaders,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* installPath */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* flags */
@@ -655,7 +655,7 @@ static const cb_safe_function safe_nvrtcInstallBundledHeaders = {
     .argument_count = 2,
     .trims_result = true,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvrtcInstallBundledHeaders($module, /, installPath, flags)\n"
            "--\n\n"
            "nvrtcResult nvrtcInstallBundledHeaders(const char *installPath, unsigned int flags, const char **errorLog)\n\n"
@@ -675,14 +675,14 @@ static const cb_safe_function safe_nvrtcGetBundledHeadersInfo = {
     .function = &cb_function_nvrtcGetBundledHeadersInfo,
     .signature.name = "nvrtcGetBundledHeadersInfo", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetBundledHeadersInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvrtcGetBundledHeadersInfo,
     .trims_result = true,
     .results = (const cb_safe_result[]){
         {.position = 0, .count = CB_NONE, .is_text = false},
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvrtcGetBundledHeadersInfo($module, /)\n"
            "--\n\n"
            "nvrtcResult nvrtcGetBundledHeadersInfo(nvrtcBundledHeadersInfo *info, const char **errorLog)\n\n"
@@ -701,14 +701,14 @@ static const cb_safe_function safe_nvrtcRemoveBundledHeaders = {
     .function = &cb_function_nvrtcRemoveBundledHeaders,
     .signature.name = "nvrtcRemoveBundledHeaders", .signature.parameters = "installPath",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcRemoveBundledHeaders,
+    .signature.cache = &(cb_function_cache){0}, .method = method_nvrtcRemoveBundledHeaders,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* installPath */
     },
     .argument_count = 1,
     .trims_result = true,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "nvrtcRemoveBundledHeaders($module, /, installPath)\n"
            "--\n\n"
            "nvrtcResult nvrtcRemoveBundledHeaders(const char *installPath, const char **errorLog)\n\n"

@@ -10,6 +10,8 @@ static cb_type *const types[] = {
 static const cb_constant constants[] = {
     {0},
 };
+static const char constant_names[] =
+    "";
 
 static const cb_function *const functions[] = {
     &cb_function_nvvmGetErrorString,
@@ -50,5 +52,6 @@ cb_library cb_library_nvvm = {
     .aliases = aliases,
     .types = types,
     .constants = constants,
+    .constant_names = constant_names,
     .functions = functions,
 };

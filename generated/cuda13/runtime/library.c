@@ -209,101 +209,196 @@ static cb_type *const types[] = {
 };
 
 static const cb_constant constants[] = {
-    {"CUDART_VERSION", (uint64_t)CUDART_VERSION, true},
-    {"__CUDART_API_VERSION", (uint64_t)__CUDART_API_VERSION, true},
-    {"cudaHostAllocDefault", (uint64_t)cudaHostAllocDefault, true},
-    {"cudaHostAllocPortable", (uint64_t)cudaHostAllocPortable, true},
-    {"cudaHostAllocMapped", (uint64_t)cudaHostAllocMapped, true},
-    {"cudaHostAllocWriteCombined", (uint64_t)cudaHostAllocWriteCombined, true},
-    {"cudaHostRegisterDefault", (uint64_t)cudaHostRegisterDefault, true},
-    {"cudaHostRegisterPortable", (uint64_t)cudaHostRegisterPortable, true},
-    {"cudaHostRegisterMapped", (uint64_t)cudaHostRegisterMapped, true},
-    {"cudaHostRegisterIoMemory", (uint64_t)cudaHostRegisterIoMemory, true},
-    {"cudaHostRegisterReadOnly", (uint64_t)cudaHostRegisterReadOnly, true},
-    {"cudaPeerAccessDefault", (uint64_t)cudaPeerAccessDefault, true},
-    {"cudaStreamDefault", (uint64_t)cudaStreamDefault, true},
-    {"cudaStreamNonBlocking", (uint64_t)cudaStreamNonBlocking, true},
-    {"cudaStreamLegacy", (uint64_t)cudaStreamLegacy, false},
-    {"cudaStreamPerThread", (uint64_t)cudaStreamPerThread, false},
-    {"cudaEventDefault", (uint64_t)cudaEventDefault, true},
-    {"cudaEventBlockingSync", (uint64_t)cudaEventBlockingSync, true},
-    {"cudaEventDisableTiming", (uint64_t)cudaEventDisableTiming, true},
-    {"cudaEventInterprocess", (uint64_t)cudaEventInterprocess, true},
-    {"cudaEventRecordDefault", (uint64_t)cudaEventRecordDefault, true},
-    {"cudaEventRecordExternal", (uint64_t)cudaEventRecordExternal, true},
-    {"cudaEventWaitDefault", (uint64_t)cudaEventWaitDefault, true},
-    {"cudaEventWaitExternal", (uint64_t)cudaEventWaitExternal, true},
-    {"cudaDeviceScheduleAuto", (uint64_t)cudaDeviceScheduleAuto, true},
-    {"cudaDeviceScheduleSpin", (uint64_t)cudaDeviceScheduleSpin, true},
-    {"cudaDeviceScheduleYield", (uint64_t)cudaDeviceScheduleYield, true},
-    {"cudaDeviceScheduleBlockingSync", (uint64_t)cudaDeviceScheduleBlockingSync, true},
-    {"cudaDeviceBlockingSync", (uint64_t)cudaDeviceBlockingSync, true},
-    {"cudaDeviceScheduleMask", (uint64_t)cudaDeviceScheduleMask, true},
-    {"cudaDeviceMapHost", (uint64_t)cudaDeviceMapHost, true},
-    {"cudaDeviceLmemResizeToMax", (uint64_t)cudaDeviceLmemResizeToMax, true},
-    {"cudaDeviceSyncMemops", (uint64_t)cudaDeviceSyncMemops, true},
-    {"cudaDeviceMask", (uint64_t)cudaDeviceMask, true},
-    {"cudaArrayDefault", (uint64_t)cudaArrayDefault, true},
-    {"cudaArrayLayered", (uint64_t)cudaArrayLayered, true},
-    {"cudaArraySurfaceLoadStore", (uint64_t)cudaArraySurfaceLoadStore, true},
-    {"cudaArrayCubemap", (uint64_t)cudaArrayCubemap, true},
-    {"cudaArrayTextureGather", (uint64_t)cudaArrayTextureGather, true},
-    {"cudaArrayColorAttachment", (uint64_t)cudaArrayColorAttachment, true},
-    {"cudaArraySparse", (uint64_t)cudaArraySparse, true},
-    {"cudaArrayDeferredMapping", (uint64_t)cudaArrayDeferredMapping, true},
-    {"cudaIpcMemLazyEnablePeerAccess", (uint64_t)cudaIpcMemLazyEnablePeerAccess, true},
-    {"cudaMemAttachGlobal", (uint64_t)cudaMemAttachGlobal, true},
-    {"cudaMemAttachHost", (uint64_t)cudaMemAttachHost, true},
-    {"cudaMemAttachSingle", (uint64_t)cudaMemAttachSingle, true},
-    {"cudaOccupancyDefault", (uint64_t)cudaOccupancyDefault, true},
-    {"cudaOccupancyDisableCachingOverride", (uint64_t)cudaOccupancyDisableCachingOverride, true},
-    {"cudaCpuDeviceId", (uint64_t)cudaCpuDeviceId, true},
-    {"cudaInvalidDeviceId", (uint64_t)cudaInvalidDeviceId, true},
-    {"cudaInitDeviceFlagsAreValid", (uint64_t)cudaInitDeviceFlagsAreValid, true},
-    {"cudaArraySparsePropertiesSingleMipTail", (uint64_t)cudaArraySparsePropertiesSingleMipTail, true},
-    {"cudaMemPoolCreateUsageHwDecompress", (uint64_t)cudaMemPoolCreateUsageHwDecompress, true},
-    {"CUDA_IPC_HANDLE_SIZE", (uint64_t)CUDA_IPC_HANDLE_SIZE, true},
-    {"cudaExternalMemoryDedicated", (uint64_t)cudaExternalMemoryDedicated, true},
-    {"cudaExternalSemaphoreSignalSkipNvSciBufMemSync", (uint64_t)cudaExternalSemaphoreSignalSkipNvSciBufMemSync, true},
-    {"cudaExternalSemaphoreWaitSkipNvSciBufMemSync", (uint64_t)cudaExternalSemaphoreWaitSkipNvSciBufMemSync, true},
-    {"cudaNvSciSyncAttrSignal", (uint64_t)cudaNvSciSyncAttrSignal, true},
-    {"cudaNvSciSyncAttrWait", (uint64_t)cudaNvSciSyncAttrWait, true},
-    {"cudaDevSmResourceGroupLocalityDomainIdAny", (uint64_t)cudaDevSmResourceGroupLocalityDomainIdAny, false},
-    {"cudaGraphKernelNodePortDefault", (uint64_t)cudaGraphKernelNodePortDefault, true},
-    {"cudaGraphKernelNodePortProgrammatic", (uint64_t)cudaGraphKernelNodePortProgrammatic, true},
-    {"cudaGraphKernelNodePortLaunchCompletion", (uint64_t)cudaGraphKernelNodePortLaunchCompletion, true},
-    {"cudaStreamAttributeAccessPolicyWindow", (uint64_t)cudaStreamAttributeAccessPolicyWindow, true},
-    {"cudaStreamAttributeSynchronizationPolicy", (uint64_t)cudaStreamAttributeSynchronizationPolicy, true},
-    {"cudaStreamAttributeMemSyncDomainMap", (uint64_t)cudaStreamAttributeMemSyncDomainMap, true},
-    {"cudaStreamAttributeMemSyncDomain", (uint64_t)cudaStreamAttributeMemSyncDomain, true},
-    {"cudaStreamAttributePriority", (uint64_t)cudaStreamAttributePriority, true},
-    {"cudaKernelNodeAttributeAccessPolicyWindow", (uint64_t)cudaKernelNodeAttributeAccessPolicyWindow, true},
-    {"cudaKernelNodeAttributeCooperative", (uint64_t)cudaKernelNodeAttributeCooperative, true},
-    {"cudaKernelNodeAttributePriority", (uint64_t)cudaKernelNodeAttributePriority, true},
-    {"cudaKernelNodeAttributeClusterDimension", (uint64_t)cudaKernelNodeAttributeClusterDimension, true},
-    {"cudaKernelNodeAttributeClusterSchedulingPolicyPreference", (uint64_t)cudaKernelNodeAttributeClusterSchedulingPolicyPreference, true},
-    {"cudaKernelNodeAttributeMemSyncDomainMap", (uint64_t)cudaKernelNodeAttributeMemSyncDomainMap, true},
-    {"cudaKernelNodeAttributeMemSyncDomain", (uint64_t)cudaKernelNodeAttributeMemSyncDomain, true},
-    {"cudaKernelNodeAttributePreferredSharedMemoryCarveout", (uint64_t)cudaKernelNodeAttributePreferredSharedMemoryCarveout, true},
-    {"cudaKernelNodeAttributeDeviceUpdatableKernelNode", (uint64_t)cudaKernelNodeAttributeDeviceUpdatableKernelNode, true},
-    {"cudaKernelNodeAttributeNvlinkUtilCentricScheduling", (uint64_t)cudaKernelNodeAttributeNvlinkUtilCentricScheduling, true},
-    {"cudaSurfaceType1D", (uint64_t)cudaSurfaceType1D, true},
-    {"cudaSurfaceType2D", (uint64_t)cudaSurfaceType2D, true},
-    {"cudaSurfaceType3D", (uint64_t)cudaSurfaceType3D, true},
-    {"cudaSurfaceTypeCubemap", (uint64_t)cudaSurfaceTypeCubemap, true},
-    {"cudaSurfaceType1DLayered", (uint64_t)cudaSurfaceType1DLayered, true},
-    {"cudaSurfaceType2DLayered", (uint64_t)cudaSurfaceType2DLayered, true},
-    {"cudaSurfaceTypeCubemapLayered", (uint64_t)cudaSurfaceTypeCubemapLayered, true},
-    {"cudaTextureType1D", (uint64_t)cudaTextureType1D, true},
-    {"cudaTextureType2D", (uint64_t)cudaTextureType2D, true},
-    {"cudaTextureType3D", (uint64_t)cudaTextureType3D, true},
-    {"cudaTextureTypeCubemap", (uint64_t)cudaTextureTypeCubemap, true},
-    {"cudaTextureType1DLayered", (uint64_t)cudaTextureType1DLayered, true},
-    {"cudaTextureType2DLayered", (uint64_t)cudaTextureType2DLayered, true},
-    {"cudaTextureTypeCubemapLayered", (uint64_t)cudaTextureTypeCubemapLayered, true},
-    {"CUDA_EGL_MAX_PLANES", (uint64_t)CUDA_EGL_MAX_PLANES, true},
+    {(uint64_t)CUDART_VERSION, true},
+    {(uint64_t)__CUDART_API_VERSION, true},
+    {(uint64_t)cudaHostAllocDefault, true},
+    {(uint64_t)cudaHostAllocPortable, true},
+    {(uint64_t)cudaHostAllocMapped, true},
+    {(uint64_t)cudaHostAllocWriteCombined, true},
+    {(uint64_t)cudaHostRegisterDefault, true},
+    {(uint64_t)cudaHostRegisterPortable, true},
+    {(uint64_t)cudaHostRegisterMapped, true},
+    {(uint64_t)cudaHostRegisterIoMemory, true},
+    {(uint64_t)cudaHostRegisterReadOnly, true},
+    {(uint64_t)cudaPeerAccessDefault, true},
+    {(uint64_t)cudaStreamDefault, true},
+    {(uint64_t)cudaStreamNonBlocking, true},
+    {(uint64_t)cudaStreamLegacy, false},
+    {(uint64_t)cudaStreamPerThread, false},
+    {(uint64_t)cudaEventDefault, true},
+    {(uint64_t)cudaEventBlockingSync, true},
+    {(uint64_t)cudaEventDisableTiming, true},
+    {(uint64_t)cudaEventInterprocess, true},
+    {(uint64_t)cudaEventRecordDefault, true},
+    {(uint64_t)cudaEventRecordExternal, true},
+    {(uint64_t)cudaEventWaitDefault, true},
+    {(uint64_t)cudaEventWaitExternal, true},
+    {(uint64_t)cudaDeviceScheduleAuto, true},
+    {(uint64_t)cudaDeviceScheduleSpin, true},
+    {(uint64_t)cudaDeviceScheduleYield, true},
+    {(uint64_t)cudaDeviceScheduleBlockingSync, true},
+    {(uint64_t)cudaDeviceBlockingSync, true},
+    {(uint64_t)cudaDeviceScheduleMask, true},
+    {(uint64_t)cudaDeviceMapHost, true},
+    {(uint64_t)cudaDeviceLmemResizeToMax, true},
+    {(uint64_t)cudaDeviceSyncMemops, true},
+    {(uint64_t)cudaDeviceMask, true},
+    {(uint64_t)cudaArrayDefault, true},
+    {(uint64_t)cudaArrayLayered, true},
+    {(uint64_t)cudaArraySurfaceLoadStore, true},
+    {(uint64_t)cudaArrayCubemap, true},
+    {(uint64_t)cudaArrayTextureGather, true},
+    {(uint64_t)cudaArrayColorAttachment, true},
+    {(uint64_t)cudaArraySparse, true},
+    {(uint64_t)cudaArrayDeferredMapping, true},
+    {(uint64_t)cudaIpcMemLazyEnablePeerAccess, true},
+    {(uint64_t)cudaMemAttachGlobal, true},
+    {(uint64_t)cudaMemAttachHost, true},
+    {(uint64_t)cudaMemAttachSingle, true},
+    {(uint64_t)cudaOccupancyDefault, true},
+    {(uint64_t)cudaOccupancyDisableCachingOverride, true},
+    {(uint64_t)cudaCpuDeviceId, true},
+    {(uint64_t)cudaInvalidDeviceId, true},
+    {(uint64_t)cudaInitDeviceFlagsAreValid, true},
+    {(uint64_t)cudaArraySparsePropertiesSingleMipTail, true},
+    {(uint64_t)cudaMemPoolCreateUsageHwDecompress, true},
+    {(uint64_t)CUDA_IPC_HANDLE_SIZE, true},
+    {(uint64_t)cudaExternalMemoryDedicated, true},
+    {(uint64_t)cudaExternalSemaphoreSignalSkipNvSciBufMemSync, true},
+    {(uint64_t)cudaExternalSemaphoreWaitSkipNvSciBufMemSync, true},
+    {(uint64_t)cudaNvSciSyncAttrSignal, true},
+    {(uint64_t)cudaNvSciSyncAttrWait, true},
+    {(uint64_t)cudaDevSmResourceGroupLocalityDomainIdAny, false},
+    {(uint64_t)cudaGraphKernelNodePortDefault, true},
+    {(uint64_t)cudaGraphKernelNodePortProgrammatic, true},
+    {(uint64_t)cudaGraphKernelNodePortLaunchCompletion, true},
+    {(uint64_t)cudaStreamAttributeAccessPolicyWindow, true},
+    {(uint64_t)cudaStreamAttributeSynchronizationPolicy, true},
+    {(uint64_t)cudaStreamAttributeMemSyncDomainMap, true},
+    {(uint64_t)cudaStreamAttributeMemSyncDomain, true},
+    {(uint64_t)cudaStreamAttributePriority, true},
+    {(uint64_t)cudaKernelNodeAttributeAccessPolicyWindow, true},
+    {(uint64_t)cudaKernelNodeAttributeCooperative, true},
+    {(uint64_t)cudaKernelNodeAttributePriority, true},
+    {(uint64_t)cudaKernelNodeAttributeClusterDimension, true},
+    {(uint64_t)cudaKernelNodeAttributeClusterSchedulingPolicyPreference, true},
+    {(uint64_t)cudaKernelNodeAttributeMemSyncDomainMap, true},
+    {(uint64_t)cudaKernelNodeAttributeMemSyncDomain, true},
+    {(uint64_t)cudaKernelNodeAttributePreferredSharedMemoryCarveout, true},
+    {(uint64_t)cudaKernelNodeAttributeDeviceUpdatableKernelNode, true},
+    {(uint64_t)cudaKernelNodeAttributeNvlinkUtilCentricScheduling, true},
+    {(uint64_t)cudaSurfaceType1D, true},
+    {(uint64_t)cudaSurfaceType2D, true},
+    {(uint64_t)cudaSurfaceType3D, true},
+    {(uint64_t)cudaSurfaceTypeCubemap, true},
+    {(uint64_t)cudaSurfaceType1DLayered, true},
+    {(uint64_t)cudaSurfaceType2DLayered, true},
+    {(uint64_t)cudaSurfaceTypeCubemapLayered, true},
+    {(uint64_t)cudaTextureType1D, true},
+    {(uint64_t)cudaTextureType2D, true},
+    {(uint64_t)cudaTextureType3D, true},
+    {(uint64_t)cudaTextureTypeCubemap, true},
+    {(uint64_t)cudaTextureType1DLayered, true},
+    {(uint64_t)cudaTextureType2DLayered, true},
+    {(uint64_t)cudaTextureTypeCubemapLayered, true},
+    {(uint64_t)CUDA_EGL_MAX_PLANES, true},
     {0},
 };
+static const char constant_names[] =
+    "CUDART_VERSION\0"
+    "__CUDART_API_VERSION\0"
+    "cudaHostAllocDefault\0"
+    "cudaHostAllocPortable\0"
+    "cudaHostAllocMapped\0"
+    "cudaHostAllocWriteCombined\0"
+    "cudaHostRegisterDefault\0"
+    "cudaHostRegisterPortable\0"
+    "cudaHostRegisterMapped\0"
+    "cudaHostRegisterIoMemory\0"
+    "cudaHostRegisterReadOnly\0"
+    "cudaPeerAccessDefault\0"
+    "cudaStreamDefault\0"
+    "cudaStreamNonBlocking\0"
+    "cudaStreamLegacy\0"
+    "cudaStreamPerThread\0"
+    "cudaEventDefault\0"
+    "cudaEventBlockingSync\0"
+    "cudaEventDisableTiming\0"
+    "cudaEventInterprocess\0"
+    "cudaEventRecordDefault\0"
+    "cudaEventRecordExternal\0"
+    "cudaEventWaitDefault\0"
+    "cudaEventWaitExternal\0"
+    "cudaDeviceScheduleAuto\0"
+    "cudaDeviceScheduleSpin\0"
+    "cudaDeviceScheduleYield\0"
+    "cudaDeviceScheduleBlockingSync\0"
+    "cudaDeviceBlockingSync\0"
+    "cudaDeviceScheduleMask\0"
+    "cudaDeviceMapHost\0"
+    "cudaDeviceLmemResizeToMax\0"
+    "cudaDeviceSyncMemops\0"
+    "cudaDeviceMask\0"
+    "cudaArrayDefault\0"
+    "cudaArrayLayered\0"
+    "cudaArraySurfaceLoadStore\0"
+    "cudaArrayCubemap\0"
+    "cudaArrayTextureGather\0"
+    "cudaArrayColorAttachment\0"
+    "cudaArraySparse\0"
+    "cudaArrayDeferredMapping\0"
+    "cudaIpcMemLazyEnablePeerAccess\0"
+    "cudaMemAttachGlobal\0"
+    "cudaMemAttachHost\0"
+    "cudaMemAttachSingle\0"
+    "cudaOccupancyDefault\0"
+    "cudaOccupancyDisableCachingOverride\0"
+    "cudaCpuDeviceId\0"
+    "cudaInvalidDeviceId\0"
+    "cudaInitDeviceFlagsAreValid\0"
+    "cudaArraySparsePropertiesSingleMipTail\0"
+    "cudaMemPoolCreateUsageHwDecompress\0"
+    "CUDA_IPC_HANDLE_SIZE\0"
+    "cudaExternalMemoryDedicated\0"
+    "cudaExternalSemaphoreSignalSkipNvSciBufMemSync\0"
+    "cudaExternalSemaphoreWaitSkipNvSciBufMemSync\0"
+    "cudaNvSciSyncAttrSignal\0"
+    "cudaNvSciSyncAttrWait\0"
+    "cudaDevSmResourceGroupLocalityDomainIdAny\0"
+    "cudaGraphKernelNodePortDefault\0"
+    "cudaGraphKernelNodePortProgrammatic\0"
+    "cudaGraphKernelNodePortLaunchCompletion\0"
+    "cudaStreamAttributeAccessPolicyWindow\0"
+    "cudaStreamAttributeSynchronizationPolicy\0"
+    "cudaStreamAttributeMemSyncDomainMap\0"
+    "cudaStreamAttributeMemSyncDomain\0"
+    "cudaStreamAttributePriority\0"
+    "cudaKernelNodeAttributeAccessPolicyWindow\0"
+    "cudaKernelNodeAttributeCooperative\0"
+    "cudaKernelNodeAttributePriority\0"
+    "cudaKernelNodeAttributeClusterDimension\0"
+    "cudaKernelNodeAttributeClusterSchedulingPolicyPreference\0"
+    "cudaKernelNodeAttributeMemSyncDomainMap\0"
+    "cudaKernelNodeAttributeMemSyncDomain\0"
+    "cudaKernelNodeAttributePreferredSharedMemoryCarveout\0"
+    "cudaKernelNodeAttributeDeviceUpdatableKernelNode\0"
+    "cudaKernelNodeAttributeNvlinkUtilCentricScheduling\0"
+    "cudaSurfaceType1D\0"
+    "cudaSurfaceType2D\0"
+    "cudaSurfaceType3D\0"
+    "cudaSurfaceTypeCubemap\0"
+    "cudaSurfaceType1DLayered\0"
+    "cudaSurfaceType2DLayered\0"
+    "cudaSurfaceTypeCubemapLayered\0"
+    "cudaTextureType1D\0"
+    "cudaTextureType2D\0"
+    "cudaTextureType3D\0"
+    "cudaTextureTypeCubemap\0"
+    "cudaTextureType1DLayered\0"
+    "cudaTextureType2DLayered\0"
+    "cudaTextureTypeCubemapLayered\0"
+    "CUDA_EGL_MAX_PLANES\0"
+    "";
 
 static const cb_function *const functions[] = {
     &cb_function_cudaDeviceReset,
@@ -738,5 +833,6 @@ cb_library cb_library_runtime = {
     .aliases = aliases,
     .types = types,
     .constants = constants,
+    .constant_names = constant_names,
     .functions = functions,
 };

@@ -316,9 +316,9 @@ static const cb_safe_function safe_cudaDeviceReset = {
     .function = &cb_function_cudaDeviceReset,
     .signature.name = "cudaDeviceReset", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceReset,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDeviceReset,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDeviceReset($module, /)\n"
            "--\n\n"
            "cudaError_t cudaDeviceReset(void)\n\n"
@@ -332,9 +332,9 @@ static const cb_safe_function safe_cudaDeviceSynchronize = {
     .function = &cb_function_cudaDeviceSynchronize,
     .signature.name = "cudaDeviceSynchronize", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceSynchronize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDeviceSynchronize,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDeviceSynchronize($module, /)\n"
            "--\n\n"
            "cudaError_t cudaDeviceSynchronize(void)\n\n"
@@ -348,9 +348,9 @@ static const cb_safe_function safe_cudaDeviceSetLimit = {
     .function = &cb_function_cudaDeviceSetLimit,
     .signature.name = "cudaDeviceSetLimit", .signature.parameters = "limit value",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceSetLimit,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDeviceSetLimit,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDeviceSetLimit($module, /, limit, value)\n"
            "--\n\n"
            "cudaError_t cudaDeviceSetLimit(enum cudaLimit limit, size_t value)\n\n"
@@ -366,9 +366,9 @@ static const cb_safe_function safe_cudaDeviceGetLimit = {
     .function = &cb_function_cudaDeviceGetLimit,
     .signature.name = "cudaDeviceGetLimit", .signature.parameters = "limit",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetLimit,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDeviceGetLimit,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDeviceGetLimit($module, /, limit)\n"
            "--\n\n"
            "cudaError_t cudaDeviceGetLimit(size_t *pValue, enum cudaLimit limit)\n\n"
@@ -384,9 +384,9 @@ static const cb_safe_function safe_cudaDeviceGetTexture1DLinearMaxWidth = {
     .function = &cb_function_cudaDeviceGetTexture1DLinearMaxWidth,
     .signature.name = "cudaDeviceGetTexture1DLinearMaxWidth", .signature.parameters = "fmtDesc device",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetTexture1DLinearMaxWidth,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDeviceGetTexture1DLinearMaxWidth,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDeviceGetTexture1DLinearMaxWidth($module, /, fmtDesc, device)\n"
            "--\n\n"
            "cudaError_t cudaDeviceGetTexture1DLinearMaxWidth(size_t *maxWidthInElements, const struct cudaChannelFormatDesc *fmtDesc, int device)\n\n"
@@ -403,9 +403,9 @@ static const cb_safe_function safe_cudaDeviceGetCacheConfig = {
     .function = &cb_function_cudaDeviceGetCacheConfig,
     .signature.name = "cudaDeviceGetCacheConfig", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetCacheConfig,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDeviceGetCacheConfig,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDeviceGetCacheConfig($module, /)\n"
            "--\n\n"
            "cudaError_t cudaDeviceGetCacheConfig(enum cudaFuncCache *pCacheConfig)\n\n"
@@ -420,9 +420,9 @@ static const cb_safe_function safe_cudaDeviceGetStreamPriorityRange = {
     .function = &cb_function_cudaDeviceGetStreamPriorityRange,
     .signature.name = "cudaDeviceGetStreamPriorityRange", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetStreamPriorityRange,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDeviceGetStreamPriorityRange,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDeviceGetStreamPriorityRange($module, /)\n"
            "--\n\n"
            "cudaError_t cudaDeviceGetStreamPriorityRange(int *leastPriority, int *greatestPriority)\n\n"
@@ -438,9 +438,9 @@ static const cb_safe_function safe_cudaDeviceSetCacheConfig = {
     .function = &cb_function_cudaDeviceSetCacheConfig,
     .signature.name = "cudaDeviceSetCacheConfig", .signature.parameters = "cacheConfig",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceSetCacheConfig,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDeviceSetCacheConfig,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDeviceSetCacheConfig($module, /, cacheConfig)\n"
            "--\n\n"
            "cudaError_t cudaDeviceSetCacheConfig(enum cudaFuncCache cacheConfig)\n\n"
@@ -455,9 +455,9 @@ static const cb_safe_function safe_cudaDeviceGetByPCIBusId = {
     .function = &cb_function_cudaDeviceGetByPCIBusId,
     .signature.name = "cudaDeviceGetByPCIBusId", .signature.parameters = "pciBusId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetByPCIBusId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDeviceGetByPCIBusId,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDeviceGetByPCIBusId($module, /, pciBusId)\n"
            "--\n\n"
            "cudaError_t cudaDeviceGetByPCIBusId(int *device, const char *pciBusId)\n\n"
@@ -477,7 +477,7 @@ static const cb_safe_function safe_cudaDeviceGetPCIBusId = {
     .function = &cb_function_cudaDeviceGetPCIBusId,
     .signature.name = "cudaDeviceGetPCIBusId", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetPCIBusId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDeviceGetPCIBusId,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_TEXT_ROOM, CB_NONE, CB_NONE, CB_NONE, false, NULL}, /* len */
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
@@ -489,7 +489,7 @@ static const cb_safe_function safe_cudaDeviceGetPCIBusId = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDeviceGetPCIBusId($module, /, device)\n"
            "--\n\n"
            "cudaError_t cudaDeviceGetPCIBusId(char *pciBusId, int len, int device)\n\n"
@@ -505,9 +505,9 @@ static const cb_safe_function safe_cudaIpcGetEventHandle = {
     .function = &cb_function_cudaIpcGetEventHandle,
     .signature.name = "cudaIpcGetEventHandle", .signature.parameters = "event",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaIpcGetEventHandle,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaIpcGetEventHandle,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaIpcGetEventHandle($module, /, event)\n"
            "--\n\n"
            "cudaError_t cudaIpcGetEventHandle(cudaIpcEventHandle_t *handle, cudaEvent_t event)\n\n"
@@ -523,14 +523,14 @@ static const cb_safe_function safe_cudaIpcOpenEventHandle = {
     .function = &cb_function_cudaIpcOpenEventHandle,
     .signature.name = "cudaIpcOpenEventHandle", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaIpcOpenEventHandle,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaIpcOpenEventHandle,
     .products = (const cb_product[]){
         {&owners_of_CUevent, &destroyer_cudaEventDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaIpcOpenEventHandle($module, /, handle)\n"
            "--\n\n"
            "cudaError_t cudaIpcOpenEventHandle(cudaEvent_t *event, cudaIpcEventHandle_t handle)\n\n"
@@ -546,9 +546,9 @@ static const cb_safe_function safe_cudaIpcGetMemHandle = {
     .function = &cb_function_cudaIpcGetMemHandle,
     .signature.name = "cudaIpcGetMemHandle", .signature.parameters = "devPtr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaIpcGetMemHandle,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaIpcGetMemHandle,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaIpcGetMemHandle($module, /, devPtr)\n"
            "--\n\n"
            "cudaError_t cudaIpcGetMemHandle(cudaIpcMemHandle_t *handle, void *devPtr)\n\n"
@@ -564,14 +564,14 @@ static const cb_safe_function safe_cudaIpcOpenMemHandle = {
     .function = &cb_function_cudaIpcOpenMemHandle,
     .signature.name = "cudaIpcOpenMemHandle", .signature.parameters = "handle flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaIpcOpenMemHandle,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaIpcOpenMemHandle,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cudaIpcCloseMemHandle, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaIpcOpenMemHandle($module, /, handle, flags)\n"
            "--\n\n"
            "cudaError_t cudaIpcOpenMemHandle(void **devPtr, cudaIpcMemHandle_t handle, unsigned int flags)\n\n"
@@ -592,14 +592,14 @@ static const cb_safe_function safe_cudaIpcCloseMemHandle = {
     .function = &cb_function_cudaIpcCloseMemHandle,
     .signature.name = "cudaIpcCloseMemHandle", .signature.parameters = "devPtr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaIpcCloseMemHandle,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaIpcCloseMemHandle,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* devPtr */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaIpcCloseMemHandle,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaIpcCloseMemHandle($module, /, devPtr)\n"
            "--\n\n"
            "cudaError_t cudaIpcCloseMemHandle(void *devPtr)\n\n"
@@ -614,9 +614,9 @@ static const cb_safe_function safe_cudaDeviceFlushGPUDirectRDMAWrites = {
     .function = &cb_function_cudaDeviceFlushGPUDirectRDMAWrites,
     .signature.name = "cudaDeviceFlushGPUDirectRDMAWrites", .signature.parameters = "target scope",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceFlushGPUDirectRDMAWrites,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDeviceFlushGPUDirectRDMAWrites,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDeviceFlushGPUDirectRDMAWrites($module, /, target, scope)\n"
            "--\n\n"
            "cudaError_t cudaDeviceFlushGPUDirectRDMAWrites(enum cudaFlushGPUDirectRDMAWritesTarget target, enum cudaFlushGPUDirectRDMAWritesScope scope)\n\n"
@@ -636,7 +636,7 @@ static const cb_safe_function safe_cudaDeviceRegisterAsyncNotification = {
     .function = &cb_function_cudaDeviceRegisterAsyncNotification,
     .signature.name = "cudaDeviceRegisterAsyncNotification", .signature.parameters = "device callbackFunc userData",
     .signature.parameter_count = 3, .signature.required = 2, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceRegisterAsyncNotification,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDeviceRegisterAsyncNotification,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* callbackFunc */
@@ -649,7 +649,7 @@ static const cb_safe_function safe_cudaDeviceRegisterAsyncNotification = {
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDeviceRegisterAsyncNotification($module, /, device, callbackFunc, userData=None)\n"
            "--\n\n"
            "cudaError_t cudaDeviceRegisterAsyncNotification(int device, cudaAsyncCallback callbackFunc, void *userData, cudaAsyncCallbackHandle_t *callback)\n\n"
@@ -671,7 +671,7 @@ static const cb_safe_function safe_cudaDeviceUnregisterAsyncNotification = {
     .function = &cb_function_cudaDeviceUnregisterAsyncNotification,
     .signature.name = "cudaDeviceUnregisterAsyncNotification", .signature.parameters = "device callback",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceUnregisterAsyncNotification,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDeviceUnregisterAsyncNotification,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* callback */
@@ -679,7 +679,7 @@ static const cb_safe_function safe_cudaDeviceUnregisterAsyncNotification = {
     .argument_count = 2,
     .destroyer = &destroyer_cudaDeviceUnregisterAsyncNotification,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDeviceUnregisterAsyncNotification($module, /, device, callback)\n"
            "--\n\n"
            "cudaError_t cudaDeviceUnregisterAsyncNotification(int device, cudaAsyncCallbackHandle_t callback)\n\n"
@@ -695,9 +695,9 @@ static const cb_safe_function safe_cudaDeviceGetSharedMemConfig = {
     .function = &cb_function_cudaDeviceGetSharedMemConfig,
     .signature.name = "cudaDeviceGetSharedMemConfig", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetSharedMemConfig,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDeviceGetSharedMemConfig,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDeviceGetSharedMemConfig($module, /)\n"
            "--\n\n"
            "cudaError_t cudaDeviceGetSharedMemConfig(enum cudaSharedMemConfig *pConfig)\n\n"
@@ -712,9 +712,9 @@ static const cb_safe_function safe_cudaDeviceSetSharedMemConfig = {
     .function = &cb_function_cudaDeviceSetSharedMemConfig,
     .signature.name = "cudaDeviceSetSharedMemConfig", .signature.parameters = "config",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceSetSharedMemConfig,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDeviceSetSharedMemConfig,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDeviceSetSharedMemConfig($module, /, config)\n"
            "--\n\n"
            "cudaError_t cudaDeviceSetSharedMemConfig(enum cudaSharedMemConfig config)\n\n"
@@ -729,9 +729,9 @@ static const cb_safe_function safe_cudaGetLastError = {
     .function = &cb_function_cudaGetLastError,
     .signature.name = "cudaGetLastError", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetLastError,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGetLastError,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGetLastError($module, /)\n"
            "--\n\n"
            "cudaError_t cudaGetLastError(void)\n\n"
@@ -745,9 +745,9 @@ static const cb_safe_function safe_cudaPeekAtLastError = {
     .function = &cb_function_cudaPeekAtLastError,
     .signature.name = "cudaPeekAtLastError", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaPeekAtLastError,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaPeekAtLastError,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaPeekAtLastError($module, /)\n"
            "--\n\n"
            "cudaError_t cudaPeekAtLastError(void)\n\n"
@@ -765,7 +765,7 @@ static const cb_safe_function safe_cudaGetErrorName = {
     .function = &cb_function_cudaGetErrorName,
     .signature.name = "cudaGetErrorName", .signature.parameters = "error",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetErrorName,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGetErrorName,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* error */
     },
@@ -776,7 +776,7 @@ static const cb_safe_function safe_cudaGetErrorName = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGetErrorName($module, /, error)\n"
            "--\n\n"
            "const char *cudaGetErrorName(cudaError_t error)\n\n"
@@ -796,7 +796,7 @@ static const cb_safe_function safe_cudaGetErrorString = {
     .function = &cb_function_cudaGetErrorString,
     .signature.name = "cudaGetErrorString", .signature.parameters = "error",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetErrorString,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGetErrorString,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* error */
     },
@@ -807,7 +807,7 @@ static const cb_safe_function safe_cudaGetErrorString = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGetErrorString($module, /, error)\n"
            "--\n\n"
            "const char *cudaGetErrorString(cudaError_t error)\n\n"
@@ -823,9 +823,9 @@ static const cb_safe_function safe_cudaGetDeviceCount = {
     .function = &cb_function_cudaGetDeviceCount,
     .signature.name = "cudaGetDeviceCount", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetDeviceCount,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGetDeviceCount,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGetDeviceCount($module, /)\n"
            "--\n\n"
            "cudaError_t cudaGetDeviceCount(int *count)\n\n"
@@ -840,9 +840,9 @@ static const cb_safe_function safe_cudaGetDeviceProperties = {
     .function = &cb_function_cudaGetDeviceProperties,
     .signature.name = "cudaGetDeviceProperties", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetDeviceProperties,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGetDeviceProperties,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGetDeviceProperties($module, /, device)\n"
            "--\n\n"
            "cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)\n\n"
@@ -858,9 +858,9 @@ static const cb_safe_function safe_cudaDeviceGetAttribute = {
     .function = &cb_function_cudaDeviceGetAttribute,
     .signature.name = "cudaDeviceGetAttribute", .signature.parameters = "attr device",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetAttribute,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDeviceGetAttribute,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDeviceGetAttribute($module, /, attr, device)\n"
            "--\n\n"
            "cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int device)\n\n"
@@ -881,7 +881,7 @@ static const cb_safe_function safe_cudaDeviceGetHostAtomicCapabilities = {
     .function = &cb_function_cudaDeviceGetHostAtomicCapabilities,
     .signature.name = "cudaDeviceGetHostAtomicCapabilities", .signature.parameters = "operations device",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetHostAtomicCapabilities,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDeviceGetHostAtomicCapabilities,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, 1, false, NULL}, /* operations */
         {CB_FROM_LENGTH, 0, CB_NONE, CB_NONE, false, NULL}, /* count */
@@ -889,7 +889,7 @@ static const cb_safe_function safe_cudaDeviceGetHostAtomicCapabilities = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDeviceGetHostAtomicCapabilities($module, /, operations, device)\n"
            "--\n\n"
            "cudaError_t cudaDeviceGetHostAtomicCapabilities(unsigned int *capabilities, const enum cudaAtomicOperation *operations, unsigned int count, int device)\n\n"
@@ -906,9 +906,9 @@ static const cb_safe_function safe_cudaDeviceGetDefaultMemPool = {
     .function = &cb_function_cudaDeviceGetDefaultMemPool,
     .signature.name = "cudaDeviceGetDefaultMemPool", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetDefaultMemPool,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDeviceGetDefaultMemPool,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDeviceGetDefaultMemPool($module, /, device)\n"
            "--\n\n"
            "cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t *memPool, int device)\n\n"
@@ -924,9 +924,9 @@ static const cb_safe_function safe_cudaDeviceSetMemPool = {
     .function = &cb_function_cudaDeviceSetMemPool,
     .signature.name = "cudaDeviceSetMemPool", .signature.parameters = "device memPool",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceSetMemPool,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDeviceSetMemPool,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDeviceSetMemPool($module, /, device, memPool)\n"
            "--\n\n"
            "cudaError_t cudaDeviceSetMemPool(int device, cudaMemPool_t memPool)\n\n"
@@ -942,9 +942,9 @@ static const cb_safe_function safe_cudaDeviceGetMemPool = {
     .function = &cb_function_cudaDeviceGetMemPool,
     .signature.name = "cudaDeviceGetMemPool", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetMemPool,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDeviceGetMemPool,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDeviceGetMemPool($module, /, device)\n"
            "--\n\n"
            "cudaError_t cudaDeviceGetMemPool(cudaMemPool_t *memPool, int device)\n\n"
@@ -960,9 +960,9 @@ static const cb_safe_function safe_cudaDeviceGetNvSciSyncAttributes = {
     .function = &cb_function_cudaDeviceGetNvSciSyncAttributes,
     .signature.name = "cudaDeviceGetNvSciSyncAttributes", .signature.parameters = "nvSciSyncAttrList device flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetNvSciSyncAttributes,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDeviceGetNvSciSyncAttributes,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDeviceGetNvSciSyncAttributes($module, /, nvSciSyncAttrList, device, flags)\n"
            "--\n\n"
            "cudaError_t cudaDeviceGetNvSciSyncAttributes(void *nvSciSyncAttrList, int device, int flags)\n\n"
@@ -979,9 +979,9 @@ static const cb_safe_function safe_cudaDeviceGetP2PAttribute = {
     .function = &cb_function_cudaDeviceGetP2PAttribute,
     .signature.name = "cudaDeviceGetP2PAttribute", .signature.parameters = "attr srcDevice dstDevice",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetP2PAttribute,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDeviceGetP2PAttribute,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDeviceGetP2PAttribute($module, /, attr, srcDevice, dstDevice)\n"
            "--\n\n"
            "cudaError_t cudaDeviceGetP2PAttribute(int *value, enum cudaDeviceP2PAttr attr, int srcDevice, int dstDevice)\n\n"
@@ -1003,7 +1003,7 @@ static const cb_safe_function safe_cudaDeviceGetP2PAtomicCapabilities = {
     .function = &cb_function_cudaDeviceGetP2PAtomicCapabilities,
     .signature.name = "cudaDeviceGetP2PAtomicCapabilities", .signature.parameters = "operations srcDevice dstDevice",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetP2PAtomicCapabilities,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDeviceGetP2PAtomicCapabilities,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, 1, false, NULL}, /* operations */
         {CB_FROM_LENGTH, 0, CB_NONE, CB_NONE, false, NULL}, /* count */
@@ -1012,7 +1012,7 @@ static const cb_safe_function safe_cudaDeviceGetP2PAtomicCapabilities = {
     },
     .argument_count = 4,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDeviceGetP2PAtomicCapabilities($module, /, operations, srcDevice, dstDevice)\n"
            "--\n\n"
            "cudaError_t cudaDeviceGetP2PAtomicCapabilities(unsigned int *capabilities, const enum cudaAtomicOperation *operations, unsigned int count, int srcDevice, int dstDevice)\n\n"
@@ -1030,9 +1030,9 @@ static const cb_safe_function safe_cudaChooseDevice = {
     .function = &cb_function_cudaChooseDevice,
     .signature.name = "cudaChooseDevice", .signature.parameters = "prop",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaChooseDevice,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaChooseDevice,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaChooseDevice($module, /, prop)\n"
            "--\n\n"
            "cudaError_t cudaChooseDevice(int *device, const struct cudaDeviceProp *prop)\n\n"
@@ -1048,9 +1048,9 @@ static const cb_safe_function safe_cudaInitDevice = {
     .function = &cb_function_cudaInitDevice,
     .signature.name = "cudaInitDevice", .signature.parameters = "device deviceFlags flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaInitDevice,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaInitDevice,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaInitDevice($module, /, device, deviceFlags, flags)\n"
            "--\n\n"
            "cudaError_t cudaInitDevice(int device, unsigned int deviceFlags, unsigned int flags)\n\n"
@@ -1067,9 +1067,9 @@ static const cb_safe_function safe_cudaSetDevice = {
     .function = &cb_function_cudaSetDevice,
     .signature.name = "cudaSetDevice", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaSetDevice,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaSetDevice,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaSetDevice($module, /, device)\n"
            "--\n\n"
            "cudaError_t cudaSetDevice(int device)\n\n"
@@ -1084,9 +1084,9 @@ static const cb_safe_function safe_cudaGetDevice = {
     .function = &cb_function_cudaGetDevice,
     .signature.name = "cudaGetDevice", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetDevice,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGetDevice,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGetDevice($module, /)\n"
            "--\n\n"
            "cudaError_t cudaGetDevice(int *device)\n\n"
@@ -1105,14 +1105,14 @@ static const cb_safe_function safe_cudaSetValidDevices = {
     .function = &cb_function_cudaSetValidDevices,
     .signature.name = "cudaSetValidDevices", .signature.parameters = "device_arr",
     .signature.parameter_count = 1, .signature.required = 0, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaSetValidDevices,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaSetValidDevices,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, 1, false, NULL}, /* device_arr */
         {CB_FROM_LENGTH, 0, CB_NONE, CB_NONE, false, NULL}, /* len */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaSetValidDevices($module, /, device_arr=None)\n"
            "--\n\n"
            "cudaError_t cudaSetValidDevices(int *device_arr, int len)\n\n"
@@ -1127,9 +1127,9 @@ static const cb_safe_function safe_cudaSetDeviceFlags = {
     .function = &cb_function_cudaSetDeviceFlags,
     .signature.name = "cudaSetDeviceFlags", .signature.parameters = "flags",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaSetDeviceFlags,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaSetDeviceFlags,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaSetDeviceFlags($module, /, flags)\n"
            "--\n\n"
            "cudaError_t cudaSetDeviceFlags(unsigned int flags)\n\n"
@@ -1144,9 +1144,9 @@ static const cb_safe_function safe_cudaGetDeviceFlags = {
     .function = &cb_function_cudaGetDeviceFlags,
     .signature.name = "cudaGetDeviceFlags", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetDeviceFlags,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGetDeviceFlags,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGetDeviceFlags($module, /)\n"
            "--\n\n"
            "cudaError_t cudaGetDeviceFlags(unsigned int *flags)\n\n"
@@ -1161,14 +1161,14 @@ static const cb_safe_function safe_cudaStreamCreate = {
     .function = &cb_function_cudaStreamCreate,
     .signature.name = "cudaStreamCreate", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaStreamCreate,
     .products = (const cb_product[]){
         {&owners_of_CUstream, &destroyer_cudaStreamDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaStreamCreate($module, /)\n"
            "--\n\n"
            "cudaError_t cudaStreamCreate(cudaStream_t *pStream)\n\n"
@@ -1183,14 +1183,14 @@ static const cb_safe_function safe_cudaStreamCreateWithFlags = {
     .function = &cb_function_cudaStreamCreateWithFlags,
     .signature.name = "cudaStreamCreateWithFlags", .signature.parameters = "flags",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamCreateWithFlags,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaStreamCreateWithFlags,
     .products = (const cb_product[]){
         {&owners_of_CUstream, &destroyer_cudaStreamDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaStreamCreateWithFlags($module, /, flags)\n"
            "--\n\n"
            "cudaError_t cudaStreamCreateWithFlags(cudaStream_t *pStream, unsigned int flags)\n\n"
@@ -1206,14 +1206,14 @@ static const cb_safe_function safe_cudaStreamCreateWithPriority = {
     .function = &cb_function_cudaStreamCreateWithPriority,
     .signature.name = "cudaStreamCreateWithPriority", .signature.parameters = "flags priority",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamCreateWithPriority,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaStreamCreateWithPriority,
     .products = (const cb_product[]){
         {&owners_of_CUstream, &destroyer_cudaStreamDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaStreamCreateWithPriority($module, /, flags, priority)\n"
            "--\n\n"
            "cudaError_t cudaStreamCreateWithPriority(cudaStream_t *pStream, unsigned int flags, int priority)\n\n"
@@ -1230,9 +1230,9 @@ static const cb_safe_function safe_cudaStreamGetPriority = {
     .function = &cb_function_cudaStreamGetPriority,
     .signature.name = "cudaStreamGetPriority", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamGetPriority,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaStreamGetPriority,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaStreamGetPriority($module, /, hStream)\n"
            "--\n\n"
            "cudaError_t cudaStreamGetPriority(cudaStream_t hStream, int *priority)\n\n"
@@ -1248,9 +1248,9 @@ static const cb_safe_function safe_cudaStreamGetFlags = {
     .function = &cb_function_cudaStreamGetFlags,
     .signature.name = "cudaStreamGetFlags", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamGetFlags,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaStreamGetFlags,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaStreamGetFlags($module, /, hStream)\n"
            "--\n\n"
            "cudaError_t cudaStreamGetFlags(cudaStream_t hStream, unsigned int *flags)\n\n"
@@ -1266,9 +1266,9 @@ static const cb_safe_function safe_cudaStreamGetId = {
     .function = &cb_function_cudaStreamGetId,
     .signature.name = "cudaStreamGetId", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamGetId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaStreamGetId,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaStreamGetId($module, /, hStream)\n"
            "--\n\n"
            "cudaError_t cudaStreamGetId(cudaStream_t hStream, unsigned long long *streamId)\n\n"
@@ -1284,9 +1284,9 @@ static const cb_safe_function safe_cudaStreamGetDevice = {
     .function = &cb_function_cudaStreamGetDevice,
     .signature.name = "cudaStreamGetDevice", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamGetDevice,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaStreamGetDevice,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaStreamGetDevice($module, /, hStream)\n"
            "--\n\n"
            "cudaError_t cudaStreamGetDevice(cudaStream_t hStream, int *device)\n\n"
@@ -1302,9 +1302,9 @@ static const cb_safe_function safe_cudaCtxResetPersistingL2Cache = {
     .function = &cb_function_cudaCtxResetPersistingL2Cache,
     .signature.name = "cudaCtxResetPersistingL2Cache", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaCtxResetPersistingL2Cache,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaCtxResetPersistingL2Cache,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaCtxResetPersistingL2Cache($module, /)\n"
            "--\n\n"
            "cudaError_t cudaCtxResetPersistingL2Cache(void)\n\n"
@@ -1318,9 +1318,9 @@ static const cb_safe_function safe_cudaStreamCopyAttributes = {
     .function = &cb_function_cudaStreamCopyAttributes,
     .signature.name = "cudaStreamCopyAttributes", .signature.parameters = "dst src",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamCopyAttributes,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaStreamCopyAttributes,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaStreamCopyAttributes($module, /, dst, src)\n"
            "--\n\n"
            "cudaError_t cudaStreamCopyAttributes(cudaStream_t dst, cudaStream_t src)\n\n"
@@ -1336,9 +1336,9 @@ static const cb_safe_function safe_cudaStreamGetAttribute = {
     .function = &cb_function_cudaStreamGetAttribute,
     .signature.name = "cudaStreamGetAttribute", .signature.parameters = "hStream attr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamGetAttribute,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaStreamGetAttribute,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaStreamGetAttribute($module, /, hStream, attr)\n"
            "--\n\n"
            "cudaError_t cudaStreamGetAttribute(cudaStream_t hStream, cudaLaunchAttributeID attr, cudaLaunchAttributeValue *value_out)\n\n"
@@ -1355,9 +1355,9 @@ static const cb_safe_function safe_cudaStreamSetAttribute = {
     .function = &cb_function_cudaStreamSetAttribute,
     .signature.name = "cudaStreamSetAttribute", .signature.parameters = "hStream attr value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamSetAttribute,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaStreamSetAttribute,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaStreamSetAttribute($module, /, hStream, attr, value)\n"
            "--\n\n"
            "cudaError_t cudaStreamSetAttribute(cudaStream_t hStream, cudaLaunchAttributeID attr, const cudaLaunchAttributeValue *value)\n\n"
@@ -1378,14 +1378,14 @@ static const cb_safe_function safe_cudaStreamDestroy = {
     .function = &cb_function_cudaStreamDestroy,
     .signature.name = "cudaStreamDestroy", .signature.parameters = "stream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamDestroy,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaStreamDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* stream */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaStreamDestroy,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaStreamDestroy($module, /, stream)\n"
            "--\n\n"
            "cudaError_t cudaStreamDestroy(cudaStream_t stream)\n\n"
@@ -1400,9 +1400,9 @@ static const cb_safe_function safe_cudaStreamWaitEvent = {
     .function = &cb_function_cudaStreamWaitEvent,
     .signature.name = "cudaStreamWaitEvent", .signature.parameters = "stream event flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamWaitEvent,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaStreamWaitEvent,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaStreamWaitEvent($module, /, stream, event, flags)\n"
            "--\n\n"
            "cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned int flags)\n\n"
@@ -1419,9 +1419,9 @@ static const cb_safe_function safe_cudaStreamAddCallback = {
     .function = &cb_function_cudaStreamAddCallback,
     .signature.name = "cudaStreamAddCallback", .signature.parameters = "stream callback userData flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamAddCallback,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaStreamAddCallback,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaStreamAddCallback($module, /, stream, callback, userData, flags)\n"
            "--\n\n"
            "cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t callback, void *userData, unsigned int flags)\n\n"
@@ -1439,9 +1439,9 @@ static const cb_safe_function safe_cudaStreamSynchronize = {
     .function = &cb_function_cudaStreamSynchronize,
     .signature.name = "cudaStreamSynchronize", .signature.parameters = "stream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamSynchronize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaStreamSynchronize,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaStreamSynchronize($module, /, stream)\n"
            "--\n\n"
            "cudaError_t cudaStreamSynchronize(cudaStream_t stream)\n\n"
@@ -1456,9 +1456,9 @@ static const cb_safe_function safe_cudaStreamQuery = {
     .function = &cb_function_cudaStreamQuery,
     .signature.name = "cudaStreamQuery", .signature.parameters = "stream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamQuery,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaStreamQuery,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaStreamQuery($module, /, stream)\n"
            "--\n\n"
            "cudaError_t cudaStreamQuery(cudaStream_t stream)\n\n"
@@ -1473,9 +1473,9 @@ static const cb_safe_function safe_cudaStreamAttachMemAsync = {
     .function = &cb_function_cudaStreamAttachMemAsync,
     .signature.name = "cudaStreamAttachMemAsync", .signature.parameters = "stream devPtr length flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamAttachMemAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaStreamAttachMemAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaStreamAttachMemAsync($module, /, stream, devPtr, length, flags)\n"
            "--\n\n"
            "cudaError_t cudaStreamAttachMemAsync(cudaStream_t stream, void *devPtr, size_t length, unsigned int flags)\n\n"
@@ -1493,9 +1493,9 @@ static const cb_safe_function safe_cudaStreamBeginCapture = {
     .function = &cb_function_cudaStreamBeginCapture,
     .signature.name = "cudaStreamBeginCapture", .signature.parameters = "stream mode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamBeginCapture,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaStreamBeginCapture,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaStreamBeginCapture($module, /, stream, mode)\n"
            "--\n\n"
            "cudaError_t cudaStreamBeginCapture(cudaStream_t stream, enum cudaStreamCaptureMode mode)\n\n"
@@ -1511,9 +1511,9 @@ static const cb_safe_function safe_cudaStreamBeginRecaptureToGraph = {
     .function = &cb_function_cudaStreamBeginRecaptureToGraph,
     .signature.name = "cudaStreamBeginRecaptureToGraph", .signature.parameters = "stream mode graph callbackData",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamBeginRecaptureToGraph,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaStreamBeginRecaptureToGraph,
     .lent_type = &cb_type_CUgraph, .lent = 2, .lent_to = 0,
-    .signature.doc =
+    .doc =
            "cudaStreamBeginRecaptureToGraph($module, /, stream, mode, graph, callbackData)\n"
            "--\n\n"
            "cudaError_t cudaStreamBeginRecaptureToGraph(cudaStream_t stream, enum cudaStreamCaptureMode mode, cudaGraph_t graph, struct cudaGraphRecaptureCallbackData *callbackData)\n\n"
@@ -1535,7 +1535,7 @@ static const cb_safe_function safe_cudaStreamBeginCaptureToGraph = {
     .function = &cb_function_cudaStreamBeginCaptureToGraph,
     .signature.name = "cudaStreamBeginCaptureToGraph", .signature.parameters = "stream graph dependencies dependencyData mode",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamBeginCaptureToGraph,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaStreamBeginCaptureToGraph,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* stream */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* graph */
@@ -1546,7 +1546,7 @@ static const cb_safe_function safe_cudaStreamBeginCaptureToGraph = {
     },
     .argument_count = 6,
     .lent_type = &cb_type_CUgraph, .lent = 1, .lent_to = 0,
-    .signature.doc =
+    .doc =
            "cudaStreamBeginCaptureToGraph($module, /, stream, graph, dependencies, dependencyData, mode)\n"
            "--\n\n"
            "cudaError_t cudaStreamBeginCaptureToGraph(cudaStream_t stream, cudaGraph_t graph, const cudaGraphNode_t *dependencies, const cudaGraphEdgeData *dependencyData, size_t numDependencies, enum cudaStreamCaptureMode mode)\n\n"
@@ -1565,9 +1565,9 @@ static const cb_safe_function safe_cudaThreadExchangeStreamCaptureMode = {
     .function = &cb_function_cudaThreadExchangeStreamCaptureMode,
     .signature.name = "cudaThreadExchangeStreamCaptureMode", .signature.parameters = "mode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaThreadExchangeStreamCaptureMode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaThreadExchangeStreamCaptureMode,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaThreadExchangeStreamCaptureMode($module, /, mode)\n"
            "--\n\n"
            "cudaError_t cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode *mode)\n\n"
@@ -1583,14 +1583,14 @@ static const cb_safe_function safe_cudaStreamEndCapture = {
     .function = &cb_function_cudaStreamEndCapture,
     .signature.name = "cudaStreamEndCapture", .signature.parameters = "stream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamEndCapture,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaStreamEndCapture,
     .products = (const cb_product[]){
         {&owners_of_CUgraph, &destroyer_cudaGraphDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = true, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaStreamEndCapture($module, /, stream)\n"
            "--\n\n"
            "cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *pGraph)\n\n"
@@ -1606,9 +1606,9 @@ static const cb_safe_function safe_cudaStreamIsCapturing = {
     .function = &cb_function_cudaStreamIsCapturing,
     .signature.name = "cudaStreamIsCapturing", .signature.parameters = "stream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamIsCapturing,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaStreamIsCapturing,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaStreamIsCapturing($module, /, stream)\n"
            "--\n\n"
            "cudaError_t cudaStreamIsCapturing(cudaStream_t stream, enum cudaStreamCaptureStatus *pCaptureStatus)\n\n"
@@ -1628,7 +1628,7 @@ static const cb_safe_function safe_cudaStreamGetCaptureInfo = {
     .function = &cb_function_cudaStreamGetCaptureInfo,
     .signature.name = "cudaStreamGetCaptureInfo", .signature.parameters = "stream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamGetCaptureInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaStreamGetCaptureInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* stream */
     },
@@ -1643,7 +1643,7 @@ static const cb_safe_function safe_cudaStreamGetCaptureInfo = {
     },
     .result_count = 5,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaStreamGetCaptureInfo($module, /, stream)\n"
            "--\n\n"
            "cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, enum cudaStreamCaptureStatus *captureStatus_out, unsigned long long *id_out, cudaGraph_t *graph_out, const cudaGraphNode_t **dependencies_out, const cudaGraphEdgeData **edgeData_out, size_t *numDependencies_out)\n\n"
@@ -1667,7 +1667,7 @@ static const cb_safe_function safe_cudaStreamUpdateCaptureDependencies = {
     .function = &cb_function_cudaStreamUpdateCaptureDependencies,
     .signature.name = "cudaStreamUpdateCaptureDependencies", .signature.parameters = "stream dependencies dependencyData flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamUpdateCaptureDependencies,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaStreamUpdateCaptureDependencies,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* stream */
         {CB_FROM_CALLER, 1, 1, 3, false, NULL}, /* dependencies */
@@ -1677,7 +1677,7 @@ static const cb_safe_function safe_cudaStreamUpdateCaptureDependencies = {
     },
     .argument_count = 5,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaStreamUpdateCaptureDependencies($module, /, stream, dependencies, dependencyData, flags)\n"
            "--\n\n"
            "cudaError_t cudaStreamUpdateCaptureDependencies(cudaStream_t stream, cudaGraphNode_t *dependencies, const cudaGraphEdgeData *dependencyData, size_t numDependencies, unsigned int flags)\n\n"
@@ -1695,14 +1695,14 @@ static const cb_safe_function safe_cudaEventCreate = {
     .function = &cb_function_cudaEventCreate,
     .signature.name = "cudaEventCreate", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEventCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaEventCreate,
     .products = (const cb_product[]){
         {&owners_of_CUevent, &destroyer_cudaEventDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaEventCreate($module, /)\n"
            "--\n\n"
            "cudaError_t cudaEventCreate(cudaEvent_t *event)\n\n"
@@ -1717,14 +1717,14 @@ static const cb_safe_function safe_cudaEventCreateWithFlags = {
     .function = &cb_function_cudaEventCreateWithFlags,
     .signature.name = "cudaEventCreateWithFlags", .signature.parameters = "flags",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEventCreateWithFlags,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaEventCreateWithFlags,
     .products = (const cb_product[]){
         {&owners_of_CUevent, &destroyer_cudaEventDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaEventCreateWithFlags($module, /, flags)\n"
            "--\n\n"
            "cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned int flags)\n\n"
@@ -1740,9 +1740,9 @@ static const cb_safe_function safe_cudaEventRecord = {
     .function = &cb_function_cudaEventRecord,
     .signature.name = "cudaEventRecord", .signature.parameters = "event stream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEventRecord,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaEventRecord,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaEventRecord($module, /, event, stream)\n"
            "--\n\n"
            "cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)\n\n"
@@ -1758,9 +1758,9 @@ static const cb_safe_function safe_cudaEventRecordWithFlags = {
     .function = &cb_function_cudaEventRecordWithFlags,
     .signature.name = "cudaEventRecordWithFlags", .signature.parameters = "event stream flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEventRecordWithFlags,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaEventRecordWithFlags,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaEventRecordWithFlags($module, /, event, stream, flags)\n"
            "--\n\n"
            "cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned int flags)\n\n"
@@ -1777,9 +1777,9 @@ static const cb_safe_function safe_cudaEventQuery = {
     .function = &cb_function_cudaEventQuery,
     .signature.name = "cudaEventQuery", .signature.parameters = "event",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEventQuery,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaEventQuery,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaEventQuery($module, /, event)\n"
            "--\n\n"
            "cudaError_t cudaEventQuery(cudaEvent_t event)\n\n"
@@ -1794,9 +1794,9 @@ static const cb_safe_function safe_cudaEventSynchronize = {
     .function = &cb_function_cudaEventSynchronize,
     .signature.name = "cudaEventSynchronize", .signature.parameters = "event",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEventSynchronize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaEventSynchronize,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaEventSynchronize($module, /, event)\n"
            "--\n\n"
            "cudaError_t cudaEventSynchronize(cudaEvent_t event)\n\n"
@@ -1815,14 +1815,14 @@ static const cb_safe_function safe_cudaEventDestroy = {
     .function = &cb_function_cudaEventDestroy,
     .signature.name = "cudaEventDestroy", .signature.parameters = "event",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEventDestroy,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaEventDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* event */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaEventDestroy,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaEventDestroy($module, /, event)\n"
            "--\n\n"
            "cudaError_t cudaEventDestroy(cudaEvent_t event)\n\n"
@@ -1837,9 +1837,9 @@ static const cb_safe_function safe_cudaEventElapsedTime = {
     .function = &cb_function_cudaEventElapsedTime,
     .signature.name = "cudaEventElapsedTime", .signature.parameters = "start end",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEventElapsedTime,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaEventElapsedTime,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaEventElapsedTime($module, /, start, end)\n"
            "--\n\n"
            "cudaError_t cudaEventElapsedTime(float *ms, cudaEvent_t start, cudaEvent_t end)\n\n"
@@ -1856,14 +1856,14 @@ static const cb_safe_function safe_cudaImportExternalMemory = {
     .function = &cb_function_cudaImportExternalMemory,
     .signature.name = "cudaImportExternalMemory", .signature.parameters = "memHandleDesc",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaImportExternalMemory,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaImportExternalMemory,
     .products = (const cb_product[]){
         {&owners_of_CUexternalMemory, &destroyer_cudaDestroyExternalMemory, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaImportExternalMemory($module, /, memHandleDesc)\n"
            "--\n\n"
            "cudaError_t cudaImportExternalMemory(cudaExternalMemory_t *extMem_out, const struct cudaExternalMemoryHandleDesc *memHandleDesc)\n\n"
@@ -1879,14 +1879,14 @@ static const cb_safe_function safe_cudaExternalMemoryGetMappedBuffer = {
     .function = &cb_function_cudaExternalMemoryGetMappedBuffer,
     .signature.name = "cudaExternalMemoryGetMappedBuffer", .signature.parameters = "extMem bufferDesc",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaExternalMemoryGetMappedBuffer,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaExternalMemoryGetMappedBuffer,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cudaFree, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = 0, .parent_type = &cb_type_CUexternalMemory, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaExternalMemoryGetMappedBuffer($module, /, extMem, bufferDesc)\n"
            "--\n\n"
            "cudaError_t cudaExternalMemoryGetMappedBuffer(void **devPtr, cudaExternalMemory_t extMem, const struct cudaExternalMemoryBufferDesc *bufferDesc)\n\n"
@@ -1903,14 +1903,14 @@ static const cb_safe_function safe_cudaExternalMemoryGetMappedMipmappedArray = {
     .function = &cb_function_cudaExternalMemoryGetMappedMipmappedArray,
     .signature.name = "cudaExternalMemoryGetMappedMipmappedArray", .signature.parameters = "extMem mipmapDesc",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaExternalMemoryGetMappedMipmappedArray,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaExternalMemoryGetMappedMipmappedArray,
     .products = (const cb_product[]){
         {&owners_of_CUmipmappedArray, &destroyer_cudaFreeMipmappedArray, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = 0, .parent_type = &cb_type_CUexternalMemory, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaExternalMemoryGetMappedMipmappedArray($module, /, extMem, mipmapDesc)\n"
            "--\n\n"
            "cudaError_t cudaExternalMemoryGetMappedMipmappedArray(cudaMipmappedArray_t *mipmap, cudaExternalMemory_t extMem, const struct cudaExternalMemoryMipmappedArrayDesc *mipmapDesc)\n\n"
@@ -1931,14 +1931,14 @@ static const cb_safe_function safe_cudaDestroyExternalMemory = {
     .function = &cb_function_cudaDestroyExternalMemory,
     .signature.name = "cudaDestroyExternalMemory", .signature.parameters = "extMem",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDestroyExternalMemory,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDestroyExternalMemory,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* extMem */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaDestroyExternalMemory,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDestroyExternalMemory($module, /, extMem)\n"
            "--\n\n"
            "cudaError_t cudaDestroyExternalMemory(cudaExternalMemory_t extMem)\n\n"
@@ -1953,14 +1953,14 @@ static const cb_safe_function safe_cudaImportExternalSemaphore = {
     .function = &cb_function_cudaImportExternalSemaphore,
     .signature.name = "cudaImportExternalSemaphore", .signature.parameters = "semHandleDesc",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaImportExternalSemaphore,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaImportExternalSemaphore,
     .products = (const cb_product[]){
         {&owners_of_CUexternalSemaphore, &destroyer_cudaDestroyExternalSemaphore, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaImportExternalSemaphore($module, /, semHandleDesc)\n"
            "--\n\n"
            "cudaError_t cudaImportExternalSemaphore(cudaExternalSemaphore_t *extSem_out, const struct cudaExternalSemaphoreHandleDesc *semHandleDesc)\n\n"
@@ -1980,7 +1980,7 @@ static const cb_safe_function safe_cudaSignalExternalSemaphoresAsync = {
     .function = &cb_function_cudaSignalExternalSemaphoresAsync,
     .signature.name = "cudaSignalExternalSemaphoresAsync", .signature.parameters = "extSemArray paramsArray stream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaSignalExternalSemaphoresAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaSignalExternalSemaphoresAsync,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, 2, false, NULL}, /* extSemArray */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* paramsArray */
@@ -1989,7 +1989,7 @@ static const cb_safe_function safe_cudaSignalExternalSemaphoresAsync = {
     },
     .argument_count = 4,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaSignalExternalSemaphoresAsync($module, /, extSemArray, paramsArray, stream)\n"
            "--\n\n"
            "cudaError_t cudaSignalExternalSemaphoresAsync(const cudaExternalSemaphore_t *extSemArray, const struct cudaExternalSemaphoreSignalParams *paramsArray, unsigned int numExtSems, cudaStream_t stream)\n\n"
@@ -2010,7 +2010,7 @@ static const cb_safe_function safe_cudaWaitExternalSemaphoresAsync = {
     .function = &cb_function_cudaWaitExternalSemaphoresAsync,
     .signature.name = "cudaWaitExternalSemaphoresAsync", .signature.parameters = "extSemArray paramsArray stream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaWaitExternalSemaphoresAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaWaitExternalSemaphoresAsync,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, 2, false, NULL}, /* extSemArray */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* paramsArray */
@@ -2019,7 +2019,7 @@ static const cb_safe_function safe_cudaWaitExternalSemaphoresAsync = {
     },
     .argument_count = 4,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaWaitExternalSemaphoresAsync($module, /, extSemArray, paramsArray, stream)\n"
            "--\n\n"
            "cudaError_t cudaWaitExternalSemaphoresAsync(const cudaExternalSemaphore_t *extSemArray, const struct cudaExternalSemaphoreWaitParams *paramsArray, unsigned int numExtSems, cudaStream_t stream)\n\n"
@@ -2040,14 +2040,14 @@ static const cb_safe_function safe_cudaDestroyExternalSemaphore = {
     .function = &cb_function_cudaDestroyExternalSemaphore,
     .signature.name = "cudaDestroyExternalSemaphore", .signature.parameters = "extSem",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDestroyExternalSemaphore,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDestroyExternalSemaphore,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* extSem */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaDestroyExternalSemaphore,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDestroyExternalSemaphore($module, /, extSem)\n"
            "--\n\n"
            "cudaError_t cudaDestroyExternalSemaphore(cudaExternalSemaphore_t extSem)\n\n"
@@ -2062,9 +2062,9 @@ static const cb_safe_function safe_cudaLaunchKernel = {
     .function = &cb_function_cudaLaunchKernel,
     .signature.name = "cudaLaunchKernel", .signature.parameters = "func gridDim blockDim args sharedMem stream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLaunchKernel,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaLaunchKernel,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaLaunchKernel($module, /, func, gridDim, blockDim, args, sharedMem, stream)\n"
            "--\n\n"
            "cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void **args, size_t sharedMem, cudaStream_t stream)\n\n"
@@ -2084,9 +2084,9 @@ static const cb_safe_function safe_cudaLaunchKernelExC = {
     .function = &cb_function_cudaLaunchKernelExC,
     .signature.name = "cudaLaunchKernelExC", .signature.parameters = "config func args",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLaunchKernelExC,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaLaunchKernelExC,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaLaunchKernelExC($module, /, config, func, args)\n"
            "--\n\n"
            "cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *func, void **args)\n\n"
@@ -2103,9 +2103,9 @@ static const cb_safe_function safe_cudaLaunchCooperativeKernel = {
     .function = &cb_function_cudaLaunchCooperativeKernel,
     .signature.name = "cudaLaunchCooperativeKernel", .signature.parameters = "func gridDim blockDim args sharedMem stream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLaunchCooperativeKernel,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaLaunchCooperativeKernel,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaLaunchCooperativeKernel($module, /, func, gridDim, blockDim, args, sharedMem, stream)\n"
            "--\n\n"
            "cudaError_t cudaLaunchCooperativeKernel(const void *func, dim3 gridDim, dim3 blockDim, void **args, size_t sharedMem, cudaStream_t stream)\n\n"
@@ -2125,9 +2125,9 @@ static const cb_safe_function safe_cudaFuncSetCacheConfig = {
     .function = &cb_function_cudaFuncSetCacheConfig,
     .signature.name = "cudaFuncSetCacheConfig", .signature.parameters = "func cacheConfig",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaFuncSetCacheConfig,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaFuncSetCacheConfig,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaFuncSetCacheConfig($module, /, func, cacheConfig)\n"
            "--\n\n"
            "cudaError_t cudaFuncSetCacheConfig(const void *func, enum cudaFuncCache cacheConfig)\n\n"
@@ -2143,9 +2143,9 @@ static const cb_safe_function safe_cudaFuncGetAttributes = {
     .function = &cb_function_cudaFuncGetAttributes,
     .signature.name = "cudaFuncGetAttributes", .signature.parameters = "func",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaFuncGetAttributes,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaFuncGetAttributes,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaFuncGetAttributes($module, /, func)\n"
            "--\n\n"
            "cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attr, const void *func)\n\n"
@@ -2161,9 +2161,9 @@ static const cb_safe_function safe_cudaFuncSetAttribute = {
     .function = &cb_function_cudaFuncSetAttribute,
     .signature.name = "cudaFuncSetAttribute", .signature.parameters = "func attr value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaFuncSetAttribute,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaFuncSetAttribute,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaFuncSetAttribute($module, /, func, attr, value)\n"
            "--\n\n"
            "cudaError_t cudaFuncSetAttribute(const void *func, enum cudaFuncAttribute attr, int value)\n\n"
@@ -2184,7 +2184,7 @@ static const cb_safe_function safe_cudaFuncGetName = {
     .function = &cb_function_cudaFuncGetName,
     .signature.name = "cudaFuncGetName", .signature.parameters = "func",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaFuncGetName,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaFuncGetName,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* func */
     },
@@ -2195,7 +2195,7 @@ static const cb_safe_function safe_cudaFuncGetName = {
     },
     .result_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaFuncGetName($module, /, func)\n"
            "--\n\n"
            "cudaError_t cudaFuncGetName(const char **name, const void *func)\n\n"
@@ -2211,9 +2211,9 @@ static const cb_safe_function safe_cudaFuncGetParamInfo = {
     .function = &cb_function_cudaFuncGetParamInfo,
     .signature.name = "cudaFuncGetParamInfo", .signature.parameters = "func paramIndex",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaFuncGetParamInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaFuncGetParamInfo,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaFuncGetParamInfo($module, /, func, paramIndex)\n"
            "--\n\n"
            "cudaError_t cudaFuncGetParamInfo(const void *func, size_t paramIndex, size_t *paramOffset, size_t *paramSize)\n\n"
@@ -2231,9 +2231,9 @@ static const cb_safe_function safe_cudaFuncGetParamCount = {
     .function = &cb_function_cudaFuncGetParamCount,
     .signature.name = "cudaFuncGetParamCount", .signature.parameters = "func",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaFuncGetParamCount,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaFuncGetParamCount,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaFuncGetParamCount($module, /, func)\n"
            "--\n\n"
            "cudaError_t cudaFuncGetParamCount(const void *func, size_t *paramCount)\n\n"
@@ -2253,7 +2253,7 @@ static const cb_safe_function safe_cudaLaunchHostFunc = {
     .function = &cb_function_cudaLaunchHostFunc,
     .signature.name = "cudaLaunchHostFunc", .signature.parameters = "stream fn userData",
     .signature.parameter_count = 3, .signature.required = 2, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLaunchHostFunc,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaLaunchHostFunc,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* stream */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* fn */
@@ -2261,7 +2261,7 @@ static const cb_safe_function safe_cudaLaunchHostFunc = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaLaunchHostFunc($module, /, stream, fn, userData=None)\n"
            "--\n\n"
            "cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t fn, void *userData)\n\n"
@@ -2278,9 +2278,9 @@ static const cb_safe_function safe_cudaLaunchHostFunc_v2 = {
     .function = &cb_function_cudaLaunchHostFunc_v2,
     .signature.name = "cudaLaunchHostFunc_v2", .signature.parameters = "stream fn userData syncMode",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLaunchHostFunc_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaLaunchHostFunc_v2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaLaunchHostFunc_v2($module, /, stream, fn, userData, syncMode)\n"
            "--\n\n"
            "cudaError_t cudaLaunchHostFunc_v2(cudaStream_t stream, cudaHostFn_t fn, void *userData, unsigned int syncMode)\n\n"
@@ -2298,9 +2298,9 @@ static const cb_safe_function safe_cudaFuncSetSharedMemConfig = {
     .function = &cb_function_cudaFuncSetSharedMemConfig,
     .signature.name = "cudaFuncSetSharedMemConfig", .signature.parameters = "func config",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaFuncSetSharedMemConfig,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaFuncSetSharedMemConfig,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaFuncSetSharedMemConfig($module, /, func, config)\n"
            "--\n\n"
            "cudaError_t cudaFuncSetSharedMemConfig(const void *func, enum cudaSharedMemConfig config)\n\n"
@@ -2316,9 +2316,9 @@ static const cb_safe_function safe_cudaOccupancyMaxActiveBlocksPerMultiprocessor
     .function = &cb_function_cudaOccupancyMaxActiveBlocksPerMultiprocessor,
     .signature.name = "cudaOccupancyMaxActiveBlocksPerMultiprocessor", .signature.parameters = "func blockSize dynamicSMemSize",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaOccupancyMaxActiveBlocksPerMultiprocessor,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaOccupancyMaxActiveBlocksPerMultiprocessor,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaOccupancyMaxActiveBlocksPerMultiprocessor($module, /, func, blockSize, dynamicSMemSize)\n"
            "--\n\n"
            "cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *numBlocks, const void *func, int blockSize, size_t dynamicSMemSize)\n\n"
@@ -2336,9 +2336,9 @@ static const cb_safe_function safe_cudaOccupancyAvailableDynamicSMemPerBlock = {
     .function = &cb_function_cudaOccupancyAvailableDynamicSMemPerBlock,
     .signature.name = "cudaOccupancyAvailableDynamicSMemPerBlock", .signature.parameters = "func numBlocks blockSize",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaOccupancyAvailableDynamicSMemPerBlock,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaOccupancyAvailableDynamicSMemPerBlock,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaOccupancyAvailableDynamicSMemPerBlock($module, /, func, numBlocks, blockSize)\n"
            "--\n\n"
            "cudaError_t cudaOccupancyAvailableDynamicSMemPerBlock(size_t *dynamicSmemSize, const void *func, int numBlocks, int blockSize)\n\n"
@@ -2356,9 +2356,9 @@ static const cb_safe_function safe_cudaOccupancyMaxActiveBlocksPerMultiprocessor
     .function = &cb_function_cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
     .signature.name = "cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", .signature.parameters = "func blockSize dynamicSMemSize flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags($module, /, func, blockSize, dynamicSMemSize, flags)\n"
            "--\n\n"
            "cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *numBlocks, const void *func, int blockSize, size_t dynamicSMemSize, unsigned int flags)\n\n"
@@ -2377,9 +2377,9 @@ static const cb_safe_function safe_cudaOccupancyMaxPotentialClusterSize = {
     .function = &cb_function_cudaOccupancyMaxPotentialClusterSize,
     .signature.name = "cudaOccupancyMaxPotentialClusterSize", .signature.parameters = "func launchConfig",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaOccupancyMaxPotentialClusterSize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaOccupancyMaxPotentialClusterSize,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaOccupancyMaxPotentialClusterSize($module, /, func, launchConfig)\n"
            "--\n\n"
            "cudaError_t cudaOccupancyMaxPotentialClusterSize(int *clusterSize, const void *func, const cudaLaunchConfig_t *launchConfig)\n\n"
@@ -2396,9 +2396,9 @@ static const cb_safe_function safe_cudaOccupancyMaxActiveClusters = {
     .function = &cb_function_cudaOccupancyMaxActiveClusters,
     .signature.name = "cudaOccupancyMaxActiveClusters", .signature.parameters = "func launchConfig",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaOccupancyMaxActiveClusters,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaOccupancyMaxActiveClusters,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaOccupancyMaxActiveClusters($module, /, func, launchConfig)\n"
            "--\n\n"
            "cudaError_t cudaOccupancyMaxActiveClusters(int *numClusters, const void *func, const cudaLaunchConfig_t *launchConfig)\n\n"
@@ -2415,14 +2415,14 @@ static const cb_safe_function safe_cudaMallocManaged = {
     .function = &cb_function_cudaMallocManaged,
     .signature.name = "cudaMallocManaged", .signature.parameters = "size flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMallocManaged,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMallocManaged,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cudaFree, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMallocManaged($module, /, size, flags)\n"
            "--\n\n"
            "cudaError_t cudaMallocManaged(void **devPtr, size_t size, unsigned int flags)\n\n"
@@ -2439,14 +2439,14 @@ static const cb_safe_function safe_cudaMalloc = {
     .function = &cb_function_cudaMalloc,
     .signature.name = "cudaMalloc", .signature.parameters = "size",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMalloc,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMalloc,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cudaFree, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMalloc($module, /, size)\n"
            "--\n\n"
            "cudaError_t cudaMalloc(void **devPtr, size_t size)\n\n"
@@ -2462,14 +2462,14 @@ static const cb_safe_function safe_cudaMallocHost = {
     .function = &cb_function_cudaMallocHost,
     .signature.name = "cudaMallocHost", .signature.parameters = "size",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMallocHost,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMallocHost,
     .products = (const cb_product[]){
         {&owners_of_host_memory, &destroyer_cudaFreeHost, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMallocHost($module, /, size)\n"
            "--\n\n"
            "cudaError_t cudaMallocHost(void **ptr, size_t size)\n\n"
@@ -2485,14 +2485,14 @@ static const cb_safe_function safe_cudaMallocPitch = {
     .function = &cb_function_cudaMallocPitch,
     .signature.name = "cudaMallocPitch", .signature.parameters = "width height",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMallocPitch,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMallocPitch,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cudaFree, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_OUTPUT_0 + 1, 1}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMallocPitch($module, /, width, height)\n"
            "--\n\n"
            "cudaError_t cudaMallocPitch(void **devPtr, size_t *pitch, size_t width, size_t height)\n\n"
@@ -2510,14 +2510,14 @@ static const cb_safe_function safe_cudaMallocArray = {
     .function = &cb_function_cudaMallocArray,
     .signature.name = "cudaMallocArray", .signature.parameters = "desc width height flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMallocArray,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMallocArray,
     .products = (const cb_product[]){
         {&owners_of_CUarray, &destroyer_cudaFreeArray, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMallocArray($module, /, desc, width, height, flags)\n"
            "--\n\n"
            "cudaError_t cudaMallocArray(cudaArray_t *array, const struct cudaChannelFormatDesc *desc, size_t width, size_t height, unsigned int flags)\n\n"
@@ -2540,14 +2540,14 @@ static const cb_safe_function safe_cudaFree = {
     .function = &cb_function_cudaFree,
     .signature.name = "cudaFree", .signature.parameters = "devPtr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaFree,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaFree,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* devPtr */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaFree,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaFree($module, /, devPtr)\n"
            "--\n\n"
            "cudaError_t cudaFree(void *devPtr)\n\n"
@@ -2566,14 +2566,14 @@ static const cb_safe_function safe_cudaFreeHost = {
     .function = &cb_function_cudaFreeHost,
     .signature.name = "cudaFreeHost", .signature.parameters = "ptr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaFreeHost,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaFreeHost,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* ptr */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaFreeHost,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaFreeHost($module, /, ptr)\n"
            "--\n\n"
            "cudaError_t cudaFreeHost(void *ptr)\n\n"
@@ -2592,14 +2592,14 @@ static const cb_safe_function safe_cudaFreeArray = {
     .function = &cb_function_cudaFreeArray,
     .signature.name = "cudaFreeArray", .signature.parameters = "array",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaFreeArray,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaFreeArray,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* array */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaFreeArray,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaFreeArray($module, /, array)\n"
            "--\n\n"
            "cudaError_t cudaFreeArray(cudaArray_t array)\n\n"
@@ -2618,14 +2618,14 @@ static const cb_safe_function safe_cudaFreeMipmappedArray = {
     .function = &cb_function_cudaFreeMipmappedArray,
     .signature.name = "cudaFreeMipmappedArray", .signature.parameters = "mipmappedArray",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaFreeMipmappedArray,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaFreeMipmappedArray,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* mipmappedArray */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaFreeMipmappedArray,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaFreeMipmappedArray($module, /, mipmappedArray)\n"
            "--\n\n"
            "cudaError_t cudaFreeMipmappedArray(cudaMipmappedArray_t mipmappedArray)\n\n"
@@ -2640,14 +2640,14 @@ static const cb_safe_function safe_cudaHostAlloc = {
     .function = &cb_function_cudaHostAlloc,
     .signature.name = "cudaHostAlloc", .signature.parameters = "size flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaHostAlloc,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaHostAlloc,
     .products = (const cb_product[]){
         {&owners_of_host_memory, &destroyer_cudaFreeHost, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaHostAlloc($module, /, size, flags)\n"
            "--\n\n"
            "cudaError_t cudaHostAlloc(void **pHost, size_t size, unsigned int flags)\n\n"
@@ -2668,7 +2668,7 @@ static const cb_safe_function safe_cudaHostRegister = {
     .function = &cb_function_cudaHostRegister,
     .signature.name = "cudaHostRegister", .signature.parameters = "ptr flags size",
     .signature.parameter_count = 3, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaHostRegister,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaHostRegister,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* ptr */
         {CB_FROM_SIZE, 0, 2, CB_NONE, false, NULL}, /* size */
@@ -2681,7 +2681,7 @@ static const cb_safe_function safe_cudaHostRegister = {
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaHostRegister($module, /, ptr, flags, *, size=None)\n"
            "--\n\n"
            "cudaError_t cudaHostRegister(void *ptr, size_t size, unsigned int flags)\n\n"
@@ -2703,14 +2703,14 @@ static const cb_safe_function safe_cudaHostUnregister = {
     .function = &cb_function_cudaHostUnregister,
     .signature.name = "cudaHostUnregister", .signature.parameters = "ptr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaHostUnregister,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaHostUnregister,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* ptr */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaHostUnregister,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaHostUnregister($module, /, ptr)\n"
            "--\n\n"
            "cudaError_t cudaHostUnregister(void *ptr)\n\n"
@@ -2725,14 +2725,14 @@ static const cb_safe_function safe_cudaHostGetDevicePointer = {
     .function = &cb_function_cudaHostGetDevicePointer,
     .signature.name = "cudaHostGetDevicePointer", .signature.parameters = "pHost flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaHostGetDevicePointer,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaHostGetDevicePointer,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_address, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaHostGetDevicePointer($module, /, pHost, flags)\n"
            "--\n\n"
            "cudaError_t cudaHostGetDevicePointer(void **pDevice, void *pHost, unsigned int flags)\n\n"
@@ -2749,9 +2749,9 @@ static const cb_safe_function safe_cudaHostGetFlags = {
     .function = &cb_function_cudaHostGetFlags,
     .signature.name = "cudaHostGetFlags", .signature.parameters = "pHost",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaHostGetFlags,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaHostGetFlags,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaHostGetFlags($module, /, pHost)\n"
            "--\n\n"
            "cudaError_t cudaHostGetFlags(unsigned int *pFlags, void *pHost)\n\n"
@@ -2767,14 +2767,14 @@ static const cb_safe_function safe_cudaMalloc3D = {
     .function = &cb_function_cudaMalloc3D,
     .signature.name = "cudaMalloc3D", .signature.parameters = "extent",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMalloc3D,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMalloc3D,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cudaFree, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMalloc3D($module, /, extent)\n"
            "--\n\n"
            "cudaError_t cudaMalloc3D(struct cudaPitchedPtr *pitchedDevPtr, struct cudaExtent extent)\n\n"
@@ -2790,14 +2790,14 @@ static const cb_safe_function safe_cudaMalloc3DArray = {
     .function = &cb_function_cudaMalloc3DArray,
     .signature.name = "cudaMalloc3DArray", .signature.parameters = "desc extent flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMalloc3DArray,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMalloc3DArray,
     .products = (const cb_product[]){
         {&owners_of_CUarray, &destroyer_cudaFreeArray, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMalloc3DArray($module, /, desc, extent, flags)\n"
            "--\n\n"
            "cudaError_t cudaMalloc3DArray(cudaArray_t *array, const struct cudaChannelFormatDesc *desc, struct cudaExtent extent, unsigned int flags)\n\n"
@@ -2815,14 +2815,14 @@ static const cb_safe_function safe_cudaMallocMipmappedArray = {
     .function = &cb_function_cudaMallocMipmappedArray,
     .signature.name = "cudaMallocMipmappedArray", .signature.parameters = "desc extent numLevels flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMallocMipmappedArray,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMallocMipmappedArray,
     .products = (const cb_product[]){
         {&owners_of_CUmipmappedArray, &destroyer_cudaFreeMipmappedArray, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMallocMipmappedArray($module, /, desc, extent, numLevels, flags)\n"
            "--\n\n"
            "cudaError_t cudaMallocMipmappedArray(cudaMipmappedArray_t *mipmappedArray, const struct cudaChannelFormatDesc *desc, struct cudaExtent extent, unsigned int numLevels, unsigned int flags)\n\n"
@@ -2841,14 +2841,14 @@ static const cb_safe_function safe_cudaGetMipmappedArrayLevel = {
     .function = &cb_function_cudaGetMipmappedArrayLevel,
     .signature.name = "cudaGetMipmappedArrayLevel", .signature.parameters = "mipmappedArray level",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetMipmappedArrayLevel,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGetMipmappedArrayLevel,
     .products = (const cb_product[]){
         {&owners_of_CUarray, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUmipmappedArray, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGetMipmappedArrayLevel($module, /, mipmappedArray, level)\n"
            "--\n\n"
            "cudaError_t cudaGetMipmappedArrayLevel(cudaArray_t *levelArray, cudaMipmappedArray_const_t mipmappedArray, unsigned int level)\n\n"
@@ -2865,9 +2865,9 @@ static const cb_safe_function safe_cudaMemcpy3D = {
     .function = &cb_function_cudaMemcpy3D,
     .signature.name = "cudaMemcpy3D", .signature.parameters = "p",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy3D,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemcpy3D,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemcpy3D($module, /, p)\n"
            "--\n\n"
            "cudaError_t cudaMemcpy3D(const struct cudaMemcpy3DParms *p)\n\n"
@@ -2882,9 +2882,9 @@ static const cb_safe_function safe_cudaMemcpy3DPeer = {
     .function = &cb_function_cudaMemcpy3DPeer,
     .signature.name = "cudaMemcpy3DPeer", .signature.parameters = "p",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy3DPeer,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemcpy3DPeer,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemcpy3DPeer($module, /, p)\n"
            "--\n\n"
            "cudaError_t cudaMemcpy3DPeer(const struct cudaMemcpy3DPeerParms *p)\n\n"
@@ -2899,9 +2899,9 @@ static const cb_safe_function safe_cudaMemcpy3DAsync = {
     .function = &cb_function_cudaMemcpy3DAsync,
     .signature.name = "cudaMemcpy3DAsync", .signature.parameters = "p stream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy3DAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemcpy3DAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemcpy3DAsync($module, /, p, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemcpy3DAsync(const struct cudaMemcpy3DParms *p, cudaStream_t stream)\n\n"
@@ -2917,9 +2917,9 @@ static const cb_safe_function safe_cudaMemcpy3DPeerAsync = {
     .function = &cb_function_cudaMemcpy3DPeerAsync,
     .signature.name = "cudaMemcpy3DPeerAsync", .signature.parameters = "p stream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy3DPeerAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemcpy3DPeerAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemcpy3DPeerAsync($module, /, p, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemcpy3DPeerAsync(const struct cudaMemcpy3DPeerParms *p, cudaStream_t stream)\n\n"
@@ -2935,9 +2935,9 @@ static const cb_safe_function safe_cudaMemGetInfo = {
     .function = &cb_function_cudaMemGetInfo,
     .signature.name = "cudaMemGetInfo", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemGetInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemGetInfo,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemGetInfo($module, /)\n"
            "--\n\n"
            "cudaError_t cudaMemGetInfo(size_t *free, size_t *total)\n\n"
@@ -2953,9 +2953,9 @@ static const cb_safe_function safe_cudaArrayGetInfo = {
     .function = &cb_function_cudaArrayGetInfo,
     .signature.name = "cudaArrayGetInfo", .signature.parameters = "array",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaArrayGetInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaArrayGetInfo,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaArrayGetInfo($module, /, array)\n"
            "--\n\n"
            "cudaError_t cudaArrayGetInfo(struct cudaChannelFormatDesc *desc, struct cudaExtent *extent, unsigned int *flags, cudaArray_t array)\n\n"
@@ -2973,14 +2973,14 @@ static const cb_safe_function safe_cudaArrayGetPlane = {
     .function = &cb_function_cudaArrayGetPlane,
     .signature.name = "cudaArrayGetPlane", .signature.parameters = "hArray planeIdx",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaArrayGetPlane,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaArrayGetPlane,
     .products = (const cb_product[]){
         {&owners_of_CUarray, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUarray, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaArrayGetPlane($module, /, hArray, planeIdx)\n"
            "--\n\n"
            "cudaError_t cudaArrayGetPlane(cudaArray_t *pPlaneArray, cudaArray_t hArray, unsigned int planeIdx)\n\n"
@@ -2997,9 +2997,9 @@ static const cb_safe_function safe_cudaArrayGetMemoryRequirements = {
     .function = &cb_function_cudaArrayGetMemoryRequirements,
     .signature.name = "cudaArrayGetMemoryRequirements", .signature.parameters = "array device",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaArrayGetMemoryRequirements,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaArrayGetMemoryRequirements,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaArrayGetMemoryRequirements($module, /, array, device)\n"
            "--\n\n"
            "cudaError_t cudaArrayGetMemoryRequirements(struct cudaArrayMemoryRequirements *memoryRequirements, cudaArray_t array, int device)\n\n"
@@ -3016,9 +3016,9 @@ static const cb_safe_function safe_cudaMipmappedArrayGetMemoryRequirements = {
     .function = &cb_function_cudaMipmappedArrayGetMemoryRequirements,
     .signature.name = "cudaMipmappedArrayGetMemoryRequirements", .signature.parameters = "mipmap device",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMipmappedArrayGetMemoryRequirements,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMipmappedArrayGetMemoryRequirements,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMipmappedArrayGetMemoryRequirements($module, /, mipmap, device)\n"
            "--\n\n"
            "cudaError_t cudaMipmappedArrayGetMemoryRequirements(struct cudaArrayMemoryRequirements *memoryRequirements, cudaMipmappedArray_t mipmap, int device)\n\n"
@@ -3035,9 +3035,9 @@ static const cb_safe_function safe_cudaArrayGetSparseProperties = {
     .function = &cb_function_cudaArrayGetSparseProperties,
     .signature.name = "cudaArrayGetSparseProperties", .signature.parameters = "array",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaArrayGetSparseProperties,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaArrayGetSparseProperties,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaArrayGetSparseProperties($module, /, array)\n"
            "--\n\n"
            "cudaError_t cudaArrayGetSparseProperties(struct cudaArraySparseProperties *sparseProperties, cudaArray_t array)\n\n"
@@ -3053,9 +3053,9 @@ static const cb_safe_function safe_cudaMipmappedArrayGetSparseProperties = {
     .function = &cb_function_cudaMipmappedArrayGetSparseProperties,
     .signature.name = "cudaMipmappedArrayGetSparseProperties", .signature.parameters = "mipmap",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMipmappedArrayGetSparseProperties,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMipmappedArrayGetSparseProperties,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMipmappedArrayGetSparseProperties($module, /, mipmap)\n"
            "--\n\n"
            "cudaError_t cudaMipmappedArrayGetSparseProperties(struct cudaArraySparseProperties *sparseProperties, cudaMipmappedArray_t mipmap)\n\n"
@@ -3071,9 +3071,9 @@ static const cb_safe_function safe_cudaMemcpy = {
     .function = &cb_function_cudaMemcpy,
     .signature.name = "cudaMemcpy", .signature.parameters = "dst src count kind",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemcpy,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemcpy($module, /, dst, src, count, kind)\n"
            "--\n\n"
            "cudaError_t cudaMemcpy(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind)\n\n"
@@ -3091,9 +3091,9 @@ static const cb_safe_function safe_cudaMemcpyPeer = {
     .function = &cb_function_cudaMemcpyPeer,
     .signature.name = "cudaMemcpyPeer", .signature.parameters = "dst dstDevice src srcDevice count",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyPeer,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemcpyPeer,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemcpyPeer($module, /, dst, dstDevice, src, srcDevice, count)\n"
            "--\n\n"
            "cudaError_t cudaMemcpyPeer(void *dst, int dstDevice, const void *src, int srcDevice, size_t count)\n\n"
@@ -3112,9 +3112,9 @@ static const cb_safe_function safe_cudaMemcpy2D = {
     .function = &cb_function_cudaMemcpy2D,
     .signature.name = "cudaMemcpy2D", .signature.parameters = "dst dpitch src spitch width height kind",
     .signature.parameter_count = 7, .signature.required = 7, .positional = 7,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy2D,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemcpy2D,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemcpy2D($module, /, dst, dpitch, src, spitch, width, height, kind)\n"
            "--\n\n"
            "cudaError_t cudaMemcpy2D(void *dst, size_t dpitch, const void *src, size_t spitch, size_t width, size_t height, enum cudaMemcpyKind kind)\n\n"
@@ -3135,9 +3135,9 @@ static const cb_safe_function safe_cudaMemcpy2DToArray = {
     .function = &cb_function_cudaMemcpy2DToArray,
     .signature.name = "cudaMemcpy2DToArray", .signature.parameters = "dst wOffset hOffset src spitch width height kind",
     .signature.parameter_count = 8, .signature.required = 8, .positional = 8,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy2DToArray,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemcpy2DToArray,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemcpy2DToArray($module, /, dst, wOffset, hOffset, src, spitch, width, height, kind)\n"
            "--\n\n"
            "cudaError_t cudaMemcpy2DToArray(cudaArray_t dst, size_t wOffset, size_t hOffset, const void *src, size_t spitch, size_t width, size_t height, enum cudaMemcpyKind kind)\n\n"
@@ -3159,9 +3159,9 @@ static const cb_safe_function safe_cudaMemcpy2DFromArray = {
     .function = &cb_function_cudaMemcpy2DFromArray,
     .signature.name = "cudaMemcpy2DFromArray", .signature.parameters = "dst dpitch src wOffset hOffset width height kind",
     .signature.parameter_count = 8, .signature.required = 8, .positional = 8,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy2DFromArray,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemcpy2DFromArray,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemcpy2DFromArray($module, /, dst, dpitch, src, wOffset, hOffset, width, height, kind)\n"
            "--\n\n"
            "cudaError_t cudaMemcpy2DFromArray(void *dst, size_t dpitch, cudaArray_const_t src, size_t wOffset, size_t hOffset, size_t width, size_t height, enum cudaMemcpyKind kind)\n\n"
@@ -3183,9 +3183,9 @@ static const cb_safe_function safe_cudaMemcpy2DArrayToArray = {
     .function = &cb_function_cudaMemcpy2DArrayToArray,
     .signature.name = "cudaMemcpy2DArrayToArray", .signature.parameters = "dst wOffsetDst hOffsetDst src wOffsetSrc hOffsetSrc width height kind",
     .signature.parameter_count = 9, .signature.required = 9, .positional = 9,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy2DArrayToArray,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemcpy2DArrayToArray,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemcpy2DArrayToArray($module, /, dst, wOffsetDst, hOffsetDst, src, wOffsetSrc, hOffsetSrc, width, height, kind)\n"
            "--\n\n"
            "cudaError_t cudaMemcpy2DArrayToArray(cudaArray_t dst, size_t wOffsetDst, size_t hOffsetDst, cudaArray_const_t src, size_t wOffsetSrc, size_t hOffsetSrc, size_t width, size_t height, enum cudaMemcpyKind kind)\n\n"
@@ -3208,9 +3208,9 @@ static const cb_safe_function safe_cudaMemcpyToSymbol = {
     .function = &cb_function_cudaMemcpyToSymbol,
     .signature.name = "cudaMemcpyToSymbol", .signature.parameters = "symbol src count offset kind",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyToSymbol,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemcpyToSymbol,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemcpyToSymbol($module, /, symbol, src, count, offset, kind)\n"
            "--\n\n"
            "cudaError_t cudaMemcpyToSymbol(const void *symbol, const void *src, size_t count, size_t offset, enum cudaMemcpyKind kind)\n\n"
@@ -3229,9 +3229,9 @@ static const cb_safe_function safe_cudaMemcpyFromSymbol = {
     .function = &cb_function_cudaMemcpyFromSymbol,
     .signature.name = "cudaMemcpyFromSymbol", .signature.parameters = "dst symbol count offset kind",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyFromSymbol,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemcpyFromSymbol,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemcpyFromSymbol($module, /, dst, symbol, count, offset, kind)\n"
            "--\n\n"
            "cudaError_t cudaMemcpyFromSymbol(void *dst, const void *symbol, size_t count, size_t offset, enum cudaMemcpyKind kind)\n\n"
@@ -3250,9 +3250,9 @@ static const cb_safe_function safe_cudaMemcpyAsync = {
     .function = &cb_function_cudaMemcpyAsync,
     .signature.name = "cudaMemcpyAsync", .signature.parameters = "dst src count kind stream",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemcpyAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemcpyAsync($module, /, dst, src, count, kind, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind, cudaStream_t stream)\n\n"
@@ -3271,9 +3271,9 @@ static const cb_safe_function safe_cudaMemcpyPeerAsync = {
     .function = &cb_function_cudaMemcpyPeerAsync,
     .signature.name = "cudaMemcpyPeerAsync", .signature.parameters = "dst dstDevice src srcDevice count stream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyPeerAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemcpyPeerAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemcpyPeerAsync($module, /, dst, dstDevice, src, srcDevice, count, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemcpyPeerAsync(void *dst, int dstDevice, const void *src, int srcDevice, size_t count, cudaStream_t stream)\n\n"
@@ -3297,7 +3297,7 @@ static const cb_safe_function safe_cudaMemcpyBatchAsync = {
     .function = &cb_function_cudaMemcpyBatchAsync,
     .signature.name = "cudaMemcpyBatchAsync", .signature.parameters = "dsts srcs sizes attrs attrsIdxs stream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyBatchAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemcpyBatchAsync,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, 3, false, NULL}, /* dsts */
         {CB_FROM_CALLER, 1, 1, 3, false, NULL}, /* srcs */
@@ -3310,7 +3310,7 @@ static const cb_safe_function safe_cudaMemcpyBatchAsync = {
     },
     .argument_count = 8,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemcpyBatchAsync($module, /, dsts, srcs, sizes, attrs, attrsIdxs, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemcpyBatchAsync(void *const *dsts, const void *const *srcs, const size_t *sizes, size_t count, struct cudaMemcpyAttributes *attrs, size_t *attrsIdxs, size_t numAttrs, cudaStream_t stream)\n\n"
@@ -3334,7 +3334,7 @@ static const cb_safe_function safe_cudaMemcpy3DBatchAsync = {
     .function = &cb_function_cudaMemcpy3DBatchAsync,
     .signature.name = "cudaMemcpy3DBatchAsync", .signature.parameters = "opList flags stream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy3DBatchAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemcpy3DBatchAsync,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_LENGTH, 1, CB_NONE, CB_NONE, false, NULL}, /* numOps */
         {CB_FROM_CALLER, 0, 0, 0, false, NULL}, /* opList */
@@ -3343,7 +3343,7 @@ static const cb_safe_function safe_cudaMemcpy3DBatchAsync = {
     },
     .argument_count = 4,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemcpy3DBatchAsync($module, /, opList, flags, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemcpy3DBatchAsync(size_t numOps, struct cudaMemcpy3DBatchOp *opList, unsigned long long flags, cudaStream_t stream)\n\n"
@@ -3360,9 +3360,9 @@ static const cb_safe_function safe_cudaMemcpyWithAttributesAsync = {
     .function = &cb_function_cudaMemcpyWithAttributesAsync,
     .signature.name = "cudaMemcpyWithAttributesAsync", .signature.parameters = "dst src size attr stream",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyWithAttributesAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemcpyWithAttributesAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemcpyWithAttributesAsync($module, /, dst, src, size, attr, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemcpyWithAttributesAsync(void *dst, const void *src, size_t size, struct cudaMemcpyAttributes *attr, cudaStream_t stream)\n\n"
@@ -3381,9 +3381,9 @@ static const cb_safe_function safe_cudaMemcpy3DWithAttributesAsync = {
     .function = &cb_function_cudaMemcpy3DWithAttributesAsync,
     .signature.name = "cudaMemcpy3DWithAttributesAsync", .signature.parameters = "op flags stream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy3DWithAttributesAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemcpy3DWithAttributesAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemcpy3DWithAttributesAsync($module, /, op, flags, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemcpy3DWithAttributesAsync(struct cudaMemcpy3DBatchOp *op, unsigned long long flags, cudaStream_t stream)\n\n"
@@ -3400,9 +3400,9 @@ static const cb_safe_function safe_cudaMemcpy2DAsync = {
     .function = &cb_function_cudaMemcpy2DAsync,
     .signature.name = "cudaMemcpy2DAsync", .signature.parameters = "dst dpitch src spitch width height kind stream",
     .signature.parameter_count = 8, .signature.required = 8, .positional = 8,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy2DAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemcpy2DAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemcpy2DAsync($module, /, dst, dpitch, src, spitch, width, height, kind, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemcpy2DAsync(void *dst, size_t dpitch, const void *src, size_t spitch, size_t width, size_t height, enum cudaMemcpyKind kind, cudaStream_t stream)\n\n"
@@ -3424,9 +3424,9 @@ static const cb_safe_function safe_cudaMemcpy2DToArrayAsync = {
     .function = &cb_function_cudaMemcpy2DToArrayAsync,
     .signature.name = "cudaMemcpy2DToArrayAsync", .signature.parameters = "dst wOffset hOffset src spitch width height kind stream",
     .signature.parameter_count = 9, .signature.required = 9, .positional = 9,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy2DToArrayAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemcpy2DToArrayAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemcpy2DToArrayAsync($module, /, dst, wOffset, hOffset, src, spitch, width, height, kind, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemcpy2DToArrayAsync(cudaArray_t dst, size_t wOffset, size_t hOffset, const void *src, size_t spitch, size_t width, size_t height, enum cudaMemcpyKind kind, cudaStream_t stream)\n\n"
@@ -3449,9 +3449,9 @@ static const cb_safe_function safe_cudaMemcpy2DFromArrayAsync = {
     .function = &cb_function_cudaMemcpy2DFromArrayAsync,
     .signature.name = "cudaMemcpy2DFromArrayAsync", .signature.parameters = "dst dpitch src wOffset hOffset width height kind stream",
     .signature.parameter_count = 9, .signature.required = 9, .positional = 9,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy2DFromArrayAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemcpy2DFromArrayAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemcpy2DFromArrayAsync($module, /, dst, dpitch, src, wOffset, hOffset, width, height, kind, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemcpy2DFromArrayAsync(void *dst, size_t dpitch, cudaArray_const_t src, size_t wOffset, size_t hOffset, size_t width, size_t height, enum cudaMemcpyKind kind, cudaStream_t stream)\n\n"
@@ -3474,9 +3474,9 @@ static const cb_safe_function safe_cudaMemcpyToSymbolAsync = {
     .function = &cb_function_cudaMemcpyToSymbolAsync,
     .signature.name = "cudaMemcpyToSymbolAsync", .signature.parameters = "symbol src count offset kind stream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyToSymbolAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemcpyToSymbolAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemcpyToSymbolAsync($module, /, symbol, src, count, offset, kind, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemcpyToSymbolAsync(const void *symbol, const void *src, size_t count, size_t offset, enum cudaMemcpyKind kind, cudaStream_t stream)\n\n"
@@ -3496,9 +3496,9 @@ static const cb_safe_function safe_cudaMemcpyFromSymbolAsync = {
     .function = &cb_function_cudaMemcpyFromSymbolAsync,
     .signature.name = "cudaMemcpyFromSymbolAsync", .signature.parameters = "dst symbol count offset kind stream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyFromSymbolAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemcpyFromSymbolAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemcpyFromSymbolAsync($module, /, dst, symbol, count, offset, kind, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemcpyFromSymbolAsync(void *dst, const void *symbol, size_t count, size_t offset, enum cudaMemcpyKind kind, cudaStream_t stream)\n\n"
@@ -3518,9 +3518,9 @@ static const cb_safe_function safe_cudaMemset = {
     .function = &cb_function_cudaMemset,
     .signature.name = "cudaMemset", .signature.parameters = "devPtr value count",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemset,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemset,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemset($module, /, devPtr, value, count)\n"
            "--\n\n"
            "cudaError_t cudaMemset(void *devPtr, int value, size_t count)\n\n"
@@ -3537,9 +3537,9 @@ static const cb_safe_function safe_cudaMemset2D = {
     .function = &cb_function_cudaMemset2D,
     .signature.name = "cudaMemset2D", .signature.parameters = "devPtr pitch value width height",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemset2D,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemset2D,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemset2D($module, /, devPtr, pitch, value, width, height)\n"
            "--\n\n"
            "cudaError_t cudaMemset2D(void *devPtr, size_t pitch, int value, size_t width, size_t height)\n\n"
@@ -3558,9 +3558,9 @@ static const cb_safe_function safe_cudaMemset3D = {
     .function = &cb_function_cudaMemset3D,
     .signature.name = "cudaMemset3D", .signature.parameters = "pitchedDevPtr value extent",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemset3D,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemset3D,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemset3D($module, /, pitchedDevPtr, value, extent)\n"
            "--\n\n"
            "cudaError_t cudaMemset3D(struct cudaPitchedPtr pitchedDevPtr, int value, struct cudaExtent extent)\n\n"
@@ -3577,9 +3577,9 @@ static const cb_safe_function safe_cudaMemsetAsync = {
     .function = &cb_function_cudaMemsetAsync,
     .signature.name = "cudaMemsetAsync", .signature.parameters = "devPtr value count stream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemsetAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemsetAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemsetAsync($module, /, devPtr, value, count, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemsetAsync(void *devPtr, int value, size_t count, cudaStream_t stream)\n\n"
@@ -3597,9 +3597,9 @@ static const cb_safe_function safe_cudaMemset2DAsync = {
     .function = &cb_function_cudaMemset2DAsync,
     .signature.name = "cudaMemset2DAsync", .signature.parameters = "devPtr pitch value width height stream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemset2DAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemset2DAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemset2DAsync($module, /, devPtr, pitch, value, width, height, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemset2DAsync(void *devPtr, size_t pitch, int value, size_t width, size_t height, cudaStream_t stream)\n\n"
@@ -3619,9 +3619,9 @@ static const cb_safe_function safe_cudaMemset3DAsync = {
     .function = &cb_function_cudaMemset3DAsync,
     .signature.name = "cudaMemset3DAsync", .signature.parameters = "pitchedDevPtr value extent stream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemset3DAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemset3DAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemset3DAsync($module, /, pitchedDevPtr, value, extent, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemset3DAsync(struct cudaPitchedPtr pitchedDevPtr, int value, struct cudaExtent extent, cudaStream_t stream)\n\n"
@@ -3639,9 +3639,9 @@ static const cb_safe_function safe_cudaGetSymbolAddress = {
     .function = &cb_function_cudaGetSymbolAddress,
     .signature.name = "cudaGetSymbolAddress", .signature.parameters = "symbol",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetSymbolAddress,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGetSymbolAddress,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGetSymbolAddress($module, /, symbol)\n"
            "--\n\n"
            "cudaError_t cudaGetSymbolAddress(void **devPtr, const void *symbol)\n\n"
@@ -3657,9 +3657,9 @@ static const cb_safe_function safe_cudaGetSymbolSize = {
     .function = &cb_function_cudaGetSymbolSize,
     .signature.name = "cudaGetSymbolSize", .signature.parameters = "symbol",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetSymbolSize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGetSymbolSize,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGetSymbolSize($module, /, symbol)\n"
            "--\n\n"
            "cudaError_t cudaGetSymbolSize(size_t *size, const void *symbol)\n\n"
@@ -3675,9 +3675,9 @@ static const cb_safe_function safe_cudaMemPrefetchAsync = {
     .function = &cb_function_cudaMemPrefetchAsync,
     .signature.name = "cudaMemPrefetchAsync", .signature.parameters = "devPtr count location flags stream",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPrefetchAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemPrefetchAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemPrefetchAsync($module, /, devPtr, count, location, flags, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemPrefetchAsync(const void *devPtr, size_t count, struct cudaMemLocation location, unsigned int flags, cudaStream_t stream)\n\n"
@@ -3700,7 +3700,7 @@ static const cb_safe_function safe_cudaMemPrefetchBatchAsync = {
     .function = &cb_function_cudaMemPrefetchBatchAsync,
     .signature.name = "cudaMemPrefetchBatchAsync", .signature.parameters = "dptrs sizes prefetchLocs prefetchLocIdxs flags stream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPrefetchBatchAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemPrefetchBatchAsync,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, 2, false, NULL}, /* dptrs */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* sizes */
@@ -3713,7 +3713,7 @@ static const cb_safe_function safe_cudaMemPrefetchBatchAsync = {
     },
     .argument_count = 8,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemPrefetchBatchAsync($module, /, dptrs, sizes, prefetchLocs, prefetchLocIdxs, flags, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemPrefetchBatchAsync(void **dptrs, size_t *sizes, size_t count, struct cudaMemLocation *prefetchLocs, size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, cudaStream_t stream)\n\n"
@@ -3737,7 +3737,7 @@ static const cb_safe_function safe_cudaMemDiscardBatchAsync = {
     .function = &cb_function_cudaMemDiscardBatchAsync,
     .signature.name = "cudaMemDiscardBatchAsync", .signature.parameters = "dptrs sizes flags stream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemDiscardBatchAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemDiscardBatchAsync,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, 2, false, NULL}, /* dptrs */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* sizes */
@@ -3747,7 +3747,7 @@ static const cb_safe_function safe_cudaMemDiscardBatchAsync = {
     },
     .argument_count = 5,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemDiscardBatchAsync($module, /, dptrs, sizes, flags, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemDiscardBatchAsync(void **dptrs, size_t *sizes, size_t count, unsigned long long flags, cudaStream_t stream)\n\n"
@@ -3769,7 +3769,7 @@ static const cb_safe_function safe_cudaMemDiscardAndPrefetchBatchAsync = {
     .function = &cb_function_cudaMemDiscardAndPrefetchBatchAsync,
     .signature.name = "cudaMemDiscardAndPrefetchBatchAsync", .signature.parameters = "dptrs sizes prefetchLocs prefetchLocIdxs flags stream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemDiscardAndPrefetchBatchAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemDiscardAndPrefetchBatchAsync,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, 2, false, NULL}, /* dptrs */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* sizes */
@@ -3782,7 +3782,7 @@ static const cb_safe_function safe_cudaMemDiscardAndPrefetchBatchAsync = {
     },
     .argument_count = 8,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemDiscardAndPrefetchBatchAsync($module, /, dptrs, sizes, prefetchLocs, prefetchLocIdxs, flags, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemDiscardAndPrefetchBatchAsync(void **dptrs, size_t *sizes, size_t count, struct cudaMemLocation *prefetchLocs, size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, cudaStream_t stream)\n\n"
@@ -3802,9 +3802,9 @@ static const cb_safe_function safe_cudaMemGetLocationInfo = {
     .function = &cb_function_cudaMemGetLocationInfo,
     .signature.name = "cudaMemGetLocationInfo", .signature.parameters = "devPtr size summaryGranularity samplingGranularity location_out",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemGetLocationInfo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemGetLocationInfo,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemGetLocationInfo($module, /, devPtr, size, summaryGranularity, samplingGranularity, location_out)\n"
            "--\n\n"
            "cudaError_t cudaMemGetLocationInfo(void *devPtr, size_t size, size_t summaryGranularity, size_t samplingGranularity, struct cudaMemLocation *location_out)\n\n"
@@ -3823,9 +3823,9 @@ static const cb_safe_function safe_cudaMemAdvise = {
     .function = &cb_function_cudaMemAdvise,
     .signature.name = "cudaMemAdvise", .signature.parameters = "devPtr count advice location",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemAdvise,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemAdvise,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemAdvise($module, /, devPtr, count, advice, location)\n"
            "--\n\n"
            "cudaError_t cudaMemAdvise(const void *devPtr, size_t count, enum cudaMemoryAdvise advice, struct cudaMemLocation location)\n\n"
@@ -3843,9 +3843,9 @@ static const cb_safe_function safe_cudaMemRangeGetAttribute = {
     .function = &cb_function_cudaMemRangeGetAttribute,
     .signature.name = "cudaMemRangeGetAttribute", .signature.parameters = "dataSize attribute devPtr count",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemRangeGetAttribute,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemRangeGetAttribute,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemRangeGetAttribute($module, /, dataSize, attribute, devPtr, count)\n"
            "--\n\n"
            "cudaError_t cudaMemRangeGetAttribute(void *data, size_t dataSize, enum cudaMemRangeAttribute attribute, const void *devPtr, size_t count)\n\n"
@@ -3868,7 +3868,7 @@ static const cb_safe_function safe_cudaMemRangeGetAttributes = {
     .function = &cb_function_cudaMemRangeGetAttributes,
     .signature.name = "cudaMemRangeGetAttributes", .signature.parameters = "dataSizes attributes devPtr count",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemRangeGetAttributes,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemRangeGetAttributes,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, 2, false, NULL}, /* dataSizes */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* attributes */
@@ -3878,7 +3878,7 @@ static const cb_safe_function safe_cudaMemRangeGetAttributes = {
     },
     .argument_count = 5,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemRangeGetAttributes($module, /, dataSizes, attributes, devPtr, count)\n"
            "--\n\n"
            "cudaError_t cudaMemRangeGetAttributes(void **data, size_t *dataSizes, enum cudaMemRangeAttribute *attributes, size_t numAttributes, const void *devPtr, size_t count)\n\n"
@@ -3897,9 +3897,9 @@ static const cb_safe_function safe_cudaMemcpyToArray = {
     .function = &cb_function_cudaMemcpyToArray,
     .signature.name = "cudaMemcpyToArray", .signature.parameters = "dst wOffset hOffset src count kind",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyToArray,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemcpyToArray,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemcpyToArray($module, /, dst, wOffset, hOffset, src, count, kind)\n"
            "--\n\n"
            "cudaError_t cudaMemcpyToArray(cudaArray_t dst, size_t wOffset, size_t hOffset, const void *src, size_t count, enum cudaMemcpyKind kind)\n\n"
@@ -3919,9 +3919,9 @@ static const cb_safe_function safe_cudaMemcpyFromArray = {
     .function = &cb_function_cudaMemcpyFromArray,
     .signature.name = "cudaMemcpyFromArray", .signature.parameters = "dst src wOffset hOffset count kind",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyFromArray,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemcpyFromArray,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemcpyFromArray($module, /, dst, src, wOffset, hOffset, count, kind)\n"
            "--\n\n"
            "cudaError_t cudaMemcpyFromArray(void *dst, cudaArray_const_t src, size_t wOffset, size_t hOffset, size_t count, enum cudaMemcpyKind kind)\n\n"
@@ -3941,9 +3941,9 @@ static const cb_safe_function safe_cudaMemcpyArrayToArray = {
     .function = &cb_function_cudaMemcpyArrayToArray,
     .signature.name = "cudaMemcpyArrayToArray", .signature.parameters = "dst wOffsetDst hOffsetDst src wOffsetSrc hOffsetSrc count kind",
     .signature.parameter_count = 8, .signature.required = 8, .positional = 8,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyArrayToArray,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemcpyArrayToArray,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemcpyArrayToArray($module, /, dst, wOffsetDst, hOffsetDst, src, wOffsetSrc, hOffsetSrc, count, kind)\n"
            "--\n\n"
            "cudaError_t cudaMemcpyArrayToArray(cudaArray_t dst, size_t wOffsetDst, size_t hOffsetDst, cudaArray_const_t src, size_t wOffsetSrc, size_t hOffsetSrc, size_t count, enum cudaMemcpyKind kind)\n\n"
@@ -3965,9 +3965,9 @@ static const cb_safe_function safe_cudaMemcpyToArrayAsync = {
     .function = &cb_function_cudaMemcpyToArrayAsync,
     .signature.name = "cudaMemcpyToArrayAsync", .signature.parameters = "dst wOffset hOffset src count kind stream",
     .signature.parameter_count = 7, .signature.required = 7, .positional = 7,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyToArrayAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemcpyToArrayAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemcpyToArrayAsync($module, /, dst, wOffset, hOffset, src, count, kind, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemcpyToArrayAsync(cudaArray_t dst, size_t wOffset, size_t hOffset, const void *src, size_t count, enum cudaMemcpyKind kind, cudaStream_t stream)\n\n"
@@ -3988,9 +3988,9 @@ static const cb_safe_function safe_cudaMemcpyFromArrayAsync = {
     .function = &cb_function_cudaMemcpyFromArrayAsync,
     .signature.name = "cudaMemcpyFromArrayAsync", .signature.parameters = "dst src wOffset hOffset count kind stream",
     .signature.parameter_count = 7, .signature.required = 7, .positional = 7,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyFromArrayAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemcpyFromArrayAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemcpyFromArrayAsync($module, /, dst, src, wOffset, hOffset, count, kind, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemcpyFromArrayAsync(void *dst, cudaArray_const_t src, size_t wOffset, size_t hOffset, size_t count, enum cudaMemcpyKind kind, cudaStream_t stream)\n\n"
@@ -4011,14 +4011,14 @@ static const cb_safe_function safe_cudaMallocAsync = {
     .function = &cb_function_cudaMallocAsync,
     .signature.name = "cudaMallocAsync", .signature.parameters = "size hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMallocAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMallocAsync,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cudaFreeAsync, 0, CB_NONE, .arguments = {CB_ITSELF, 1},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMallocAsync($module, /, size, hStream)\n"
            "--\n\n"
            "cudaError_t cudaMallocAsync(void **devPtr, size_t size, cudaStream_t hStream)\n\n"
@@ -4039,7 +4039,7 @@ static const cb_safe_function safe_cudaFreeAsync = {
     .function = &cb_function_cudaFreeAsync,
     .signature.name = "cudaFreeAsync", .signature.parameters = "devPtr hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaFreeAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaFreeAsync,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* devPtr */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* hStream */
@@ -4047,7 +4047,7 @@ static const cb_safe_function safe_cudaFreeAsync = {
     .argument_count = 2,
     .destroyer = &destroyer_cudaFreeAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaFreeAsync($module, /, devPtr, hStream)\n"
            "--\n\n"
            "cudaError_t cudaFreeAsync(void *devPtr, cudaStream_t hStream)\n\n"
@@ -4063,9 +4063,9 @@ static const cb_safe_function safe_cudaMemPoolTrimTo = {
     .function = &cb_function_cudaMemPoolTrimTo,
     .signature.name = "cudaMemPoolTrimTo", .signature.parameters = "memPool minBytesToKeep",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPoolTrimTo,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemPoolTrimTo,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemPoolTrimTo($module, /, memPool, minBytesToKeep)\n"
            "--\n\n"
            "cudaError_t cudaMemPoolTrimTo(cudaMemPool_t memPool, size_t minBytesToKeep)\n\n"
@@ -4081,9 +4081,9 @@ static const cb_safe_function safe_cudaMemPoolSetAttribute = {
     .function = &cb_function_cudaMemPoolSetAttribute,
     .signature.name = "cudaMemPoolSetAttribute", .signature.parameters = "memPool attr value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPoolSetAttribute,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemPoolSetAttribute,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemPoolSetAttribute($module, /, memPool, attr, value)\n"
            "--\n\n"
            "cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t memPool, enum cudaMemPoolAttr attr, void *value)\n\n"
@@ -4100,9 +4100,9 @@ static const cb_safe_function safe_cudaMemPoolGetAttribute = {
     .function = &cb_function_cudaMemPoolGetAttribute,
     .signature.name = "cudaMemPoolGetAttribute", .signature.parameters = "memPool attr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPoolGetAttribute,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemPoolGetAttribute,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemPoolGetAttribute($module, /, memPool, attr)\n"
            "--\n\n"
            "cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t memPool, enum cudaMemPoolAttr attr, void *value)\n\n"
@@ -4123,7 +4123,7 @@ static const cb_safe_function safe_cudaMemPoolSetAccess = {
     .function = &cb_function_cudaMemPoolSetAccess,
     .signature.name = "cudaMemPoolSetAccess", .signature.parameters = "memPool descList",
     .signature.parameter_count = 2, .signature.required = 1, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPoolSetAccess,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemPoolSetAccess,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* memPool */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* descList */
@@ -4131,7 +4131,7 @@ static const cb_safe_function safe_cudaMemPoolSetAccess = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemPoolSetAccess($module, /, memPool, descList=None)\n"
            "--\n\n"
            "cudaError_t cudaMemPoolSetAccess(cudaMemPool_t memPool, const struct cudaMemAccessDesc *descList, size_t count)\n\n"
@@ -4147,9 +4147,9 @@ static const cb_safe_function safe_cudaMemPoolGetAccess = {
     .function = &cb_function_cudaMemPoolGetAccess,
     .signature.name = "cudaMemPoolGetAccess", .signature.parameters = "memPool location",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPoolGetAccess,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemPoolGetAccess,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemPoolGetAccess($module, /, memPool, location)\n"
            "--\n\n"
            "cudaError_t cudaMemPoolGetAccess(enum cudaMemAccessFlags *flags, cudaMemPool_t memPool, struct cudaMemLocation *location)\n\n"
@@ -4166,14 +4166,14 @@ static const cb_safe_function safe_cudaMemPoolCreate = {
     .function = &cb_function_cudaMemPoolCreate,
     .signature.name = "cudaMemPoolCreate", .signature.parameters = "poolProps",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPoolCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemPoolCreate,
     .products = (const cb_product[]){
         {&owners_of_CUmemoryPool, &destroyer_cudaMemPoolDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemPoolCreate($module, /, poolProps)\n"
            "--\n\n"
            "cudaError_t cudaMemPoolCreate(cudaMemPool_t *memPool, const struct cudaMemPoolProps *poolProps)\n\n"
@@ -4193,14 +4193,14 @@ static const cb_safe_function safe_cudaMemPoolDestroy = {
     .function = &cb_function_cudaMemPoolDestroy,
     .signature.name = "cudaMemPoolDestroy", .signature.parameters = "memPool",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPoolDestroy,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemPoolDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* memPool */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaMemPoolDestroy,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemPoolDestroy($module, /, memPool)\n"
            "--\n\n"
            "cudaError_t cudaMemPoolDestroy(cudaMemPool_t memPool)\n\n"
@@ -4215,9 +4215,9 @@ static const cb_safe_function safe_cudaMemGetDefaultMemPool = {
     .function = &cb_function_cudaMemGetDefaultMemPool,
     .signature.name = "cudaMemGetDefaultMemPool", .signature.parameters = "location typename|type",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemGetDefaultMemPool,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemGetDefaultMemPool,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemGetDefaultMemPool($module, /, location, typename)\n"
            "--\n\n"
            "cudaError_t cudaMemGetDefaultMemPool(cudaMemPool_t *memPool, struct cudaMemLocation *location, enum cudaMemAllocationType type)\n\n"
@@ -4234,9 +4234,9 @@ static const cb_safe_function safe_cudaMemGetMemPool = {
     .function = &cb_function_cudaMemGetMemPool,
     .signature.name = "cudaMemGetMemPool", .signature.parameters = "location typename|type",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemGetMemPool,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemGetMemPool,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemGetMemPool($module, /, location, typename)\n"
            "--\n\n"
            "cudaError_t cudaMemGetMemPool(cudaMemPool_t *memPool, struct cudaMemLocation *location, enum cudaMemAllocationType type)\n\n"
@@ -4253,9 +4253,9 @@ static const cb_safe_function safe_cudaMemSetMemPool = {
     .function = &cb_function_cudaMemSetMemPool,
     .signature.name = "cudaMemSetMemPool", .signature.parameters = "location typename|type memPool",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemSetMemPool,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemSetMemPool,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemSetMemPool($module, /, location, typename, memPool)\n"
            "--\n\n"
            "cudaError_t cudaMemSetMemPool(struct cudaMemLocation *location, enum cudaMemAllocationType type, cudaMemPool_t memPool)\n\n"
@@ -4272,14 +4272,14 @@ static const cb_safe_function safe_cudaMallocFromPoolAsync = {
     .function = &cb_function_cudaMallocFromPoolAsync,
     .signature.name = "cudaMallocFromPoolAsync", .signature.parameters = "size memPool stream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMallocFromPoolAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMallocFromPoolAsync,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cudaFreeAsync, 0, CB_NONE, .arguments = {CB_ITSELF, 2},
          .parent = 1, .parent_type = &cb_type_CUmemoryPool, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMallocFromPoolAsync($module, /, size, memPool, stream)\n"
            "--\n\n"
            "cudaError_t cudaMallocFromPoolAsync(void **ptr, size_t size, cudaMemPool_t memPool, cudaStream_t stream)\n\n"
@@ -4297,9 +4297,9 @@ static const cb_safe_function safe_cudaMemPoolExportToShareableHandle = {
     .function = &cb_function_cudaMemPoolExportToShareableHandle,
     .signature.name = "cudaMemPoolExportToShareableHandle", .signature.parameters = "memPool handleType flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPoolExportToShareableHandle,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemPoolExportToShareableHandle,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemPoolExportToShareableHandle($module, /, memPool, handleType, flags)\n"
            "--\n\n"
            "cudaError_t cudaMemPoolExportToShareableHandle(void *shareableHandle, cudaMemPool_t memPool, enum cudaMemAllocationHandleType handleType, unsigned int flags)\n\n"
@@ -4317,14 +4317,14 @@ static const cb_safe_function safe_cudaMemPoolImportFromShareableHandle = {
     .function = &cb_function_cudaMemPoolImportFromShareableHandle,
     .signature.name = "cudaMemPoolImportFromShareableHandle", .signature.parameters = "shareableHandle handleType flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPoolImportFromShareableHandle,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemPoolImportFromShareableHandle,
     .products = (const cb_product[]){
         {&owners_of_CUmemoryPool, &destroyer_cudaMemPoolDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = true},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemPoolImportFromShareableHandle($module, /, shareableHandle, handleType, flags)\n"
            "--\n\n"
            "cudaError_t cudaMemPoolImportFromShareableHandle(cudaMemPool_t *memPool, void *shareableHandle, enum cudaMemAllocationHandleType handleType, unsigned int flags)\n\n"
@@ -4342,9 +4342,9 @@ static const cb_safe_function safe_cudaMemPoolExportPointer = {
     .function = &cb_function_cudaMemPoolExportPointer,
     .signature.name = "cudaMemPoolExportPointer", .signature.parameters = "ptr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPoolExportPointer,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemPoolExportPointer,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemPoolExportPointer($module, /, ptr)\n"
            "--\n\n"
            "cudaError_t cudaMemPoolExportPointer(struct cudaMemPoolPtrExportData *exportData, void *ptr)\n\n"
@@ -4360,14 +4360,14 @@ static const cb_safe_function safe_cudaMemPoolImportPointer = {
     .function = &cb_function_cudaMemPoolImportPointer,
     .signature.name = "cudaMemPoolImportPointer", .signature.parameters = "memPool exportData",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPoolImportPointer,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaMemPoolImportPointer,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cudaFree, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = 0, .parent_type = &cb_type_CUmemoryPool, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = true},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaMemPoolImportPointer($module, /, memPool, exportData)\n"
            "--\n\n"
            "cudaError_t cudaMemPoolImportPointer(void **ptr, cudaMemPool_t memPool, struct cudaMemPoolPtrExportData *exportData)\n\n"
@@ -4384,9 +4384,9 @@ static const cb_safe_function safe_cudaPointerGetAttributes = {
     .function = &cb_function_cudaPointerGetAttributes,
     .signature.name = "cudaPointerGetAttributes", .signature.parameters = "ptr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaPointerGetAttributes,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaPointerGetAttributes,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaPointerGetAttributes($module, /, ptr)\n"
            "--\n\n"
            "cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, const void *ptr)\n\n"
@@ -4402,9 +4402,9 @@ static const cb_safe_function safe_cudaDeviceCanAccessPeer = {
     .function = &cb_function_cudaDeviceCanAccessPeer,
     .signature.name = "cudaDeviceCanAccessPeer", .signature.parameters = "device peerDevice",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceCanAccessPeer,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDeviceCanAccessPeer,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDeviceCanAccessPeer($module, /, device, peerDevice)\n"
            "--\n\n"
            "cudaError_t cudaDeviceCanAccessPeer(int *canAccessPeer, int device, int peerDevice)\n\n"
@@ -4421,9 +4421,9 @@ static const cb_safe_function safe_cudaDeviceEnablePeerAccess = {
     .function = &cb_function_cudaDeviceEnablePeerAccess,
     .signature.name = "cudaDeviceEnablePeerAccess", .signature.parameters = "peerDevice flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceEnablePeerAccess,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDeviceEnablePeerAccess,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDeviceEnablePeerAccess($module, /, peerDevice, flags)\n"
            "--\n\n"
            "cudaError_t cudaDeviceEnablePeerAccess(int peerDevice, unsigned int flags)\n\n"
@@ -4439,9 +4439,9 @@ static const cb_safe_function safe_cudaDeviceDisablePeerAccess = {
     .function = &cb_function_cudaDeviceDisablePeerAccess,
     .signature.name = "cudaDeviceDisablePeerAccess", .signature.parameters = "peerDevice",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceDisablePeerAccess,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDeviceDisablePeerAccess,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDeviceDisablePeerAccess($module, /, peerDevice)\n"
            "--\n\n"
            "cudaError_t cudaDeviceDisablePeerAccess(int peerDevice)\n\n"
@@ -4460,14 +4460,14 @@ static const cb_safe_function safe_cudaGraphicsUnregisterResource = {
     .function = &cb_function_cudaGraphicsUnregisterResource,
     .signature.name = "cudaGraphicsUnregisterResource", .signature.parameters = "resource",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsUnregisterResource,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphicsUnregisterResource,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* resource */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaGraphicsUnregisterResource,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphicsUnregisterResource($module, /, resource)\n"
            "--\n\n"
            "cudaError_t cudaGraphicsUnregisterResource(cudaGraphicsResource_t resource)\n\n"
@@ -4482,9 +4482,9 @@ static const cb_safe_function safe_cudaGraphicsResourceSetMapFlags = {
     .function = &cb_function_cudaGraphicsResourceSetMapFlags,
     .signature.name = "cudaGraphicsResourceSetMapFlags", .signature.parameters = "resource flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsResourceSetMapFlags,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphicsResourceSetMapFlags,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphicsResourceSetMapFlags($module, /, resource, flags)\n"
            "--\n\n"
            "cudaError_t cudaGraphicsResourceSetMapFlags(cudaGraphicsResource_t resource, unsigned int flags)\n\n"
@@ -4504,7 +4504,7 @@ static const cb_safe_function safe_cudaGraphicsMapResources = {
     .function = &cb_function_cudaGraphicsMapResources,
     .signature.name = "cudaGraphicsMapResources", .signature.parameters = "resources stream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsMapResources,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphicsMapResources,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_LENGTH, 1, CB_NONE, CB_NONE, false, NULL}, /* count */
         {CB_FROM_CALLER, 0, 0, 0, false, NULL}, /* resources */
@@ -4512,7 +4512,7 @@ static const cb_safe_function safe_cudaGraphicsMapResources = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphicsMapResources($module, /, resources, stream)\n"
            "--\n\n"
            "cudaError_t cudaGraphicsMapResources(int count, cudaGraphicsResource_t *resources, cudaStream_t stream)\n\n"
@@ -4532,7 +4532,7 @@ static const cb_safe_function safe_cudaGraphicsUnmapResources = {
     .function = &cb_function_cudaGraphicsUnmapResources,
     .signature.name = "cudaGraphicsUnmapResources", .signature.parameters = "resources stream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsUnmapResources,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphicsUnmapResources,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_LENGTH, 1, CB_NONE, CB_NONE, false, NULL}, /* count */
         {CB_FROM_CALLER, 0, 0, 0, false, NULL}, /* resources */
@@ -4540,7 +4540,7 @@ static const cb_safe_function safe_cudaGraphicsUnmapResources = {
     },
     .argument_count = 3,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphicsUnmapResources($module, /, resources, stream)\n"
            "--\n\n"
            "cudaError_t cudaGraphicsUnmapResources(int count, cudaGraphicsResource_t *resources, cudaStream_t stream)\n\n"
@@ -4556,14 +4556,14 @@ static const cb_safe_function safe_cudaGraphicsResourceGetMappedPointer = {
     .function = &cb_function_cudaGraphicsResourceGetMappedPointer,
     .signature.name = "cudaGraphicsResourceGetMappedPointer", .signature.parameters = "resource",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsResourceGetMappedPointer,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphicsResourceGetMappedPointer,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUgraphicsResource, .holds_like = CB_NONE, .size = {CB_OUTPUT_0 + 1, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphicsResourceGetMappedPointer($module, /, resource)\n"
            "--\n\n"
            "cudaError_t cudaGraphicsResourceGetMappedPointer(void **devPtr, size_t *size, cudaGraphicsResource_t resource)\n\n"
@@ -4580,14 +4580,14 @@ static const cb_safe_function safe_cudaGraphicsSubResourceGetMappedArray = {
     .function = &cb_function_cudaGraphicsSubResourceGetMappedArray,
     .signature.name = "cudaGraphicsSubResourceGetMappedArray", .signature.parameters = "resource arrayIndex mipLevel",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsSubResourceGetMappedArray,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphicsSubResourceGetMappedArray,
     .products = (const cb_product[]){
         {&owners_of_CUarray, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUgraphicsResource, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphicsSubResourceGetMappedArray($module, /, resource, arrayIndex, mipLevel)\n"
            "--\n\n"
            "cudaError_t cudaGraphicsSubResourceGetMappedArray(cudaArray_t *array, cudaGraphicsResource_t resource, unsigned int arrayIndex, unsigned int mipLevel)\n\n"
@@ -4605,14 +4605,14 @@ static const cb_safe_function safe_cudaGraphicsResourceGetMappedMipmappedArray =
     .function = &cb_function_cudaGraphicsResourceGetMappedMipmappedArray,
     .signature.name = "cudaGraphicsResourceGetMappedMipmappedArray", .signature.parameters = "resource",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsResourceGetMappedMipmappedArray,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphicsResourceGetMappedMipmappedArray,
     .products = (const cb_product[]){
         {&owners_of_CUmipmappedArray, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUgraphicsResource, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphicsResourceGetMappedMipmappedArray($module, /, resource)\n"
            "--\n\n"
            "cudaError_t cudaGraphicsResourceGetMappedMipmappedArray(cudaMipmappedArray_t *mipmappedArray, cudaGraphicsResource_t resource)\n\n"
@@ -4628,9 +4628,9 @@ static const cb_safe_function safe_cudaGetChannelDesc = {
     .function = &cb_function_cudaGetChannelDesc,
     .signature.name = "cudaGetChannelDesc", .signature.parameters = "array",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetChannelDesc,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGetChannelDesc,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGetChannelDesc($module, /, array)\n"
            "--\n\n"
            "cudaError_t cudaGetChannelDesc(struct cudaChannelFormatDesc *desc, cudaArray_const_t array)\n\n"
@@ -4646,9 +4646,9 @@ static const cb_safe_function safe_cudaCreateChannelDesc = {
     .function = &cb_function_cudaCreateChannelDesc,
     .signature.name = "cudaCreateChannelDesc", .signature.parameters = "x y z w f",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaCreateChannelDesc,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaCreateChannelDesc,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaCreateChannelDesc($module, /, x, y, z, w, f)\n"
            "--\n\n"
            "struct cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w, enum cudaChannelFormatKind f)\n\n"
@@ -4668,14 +4668,14 @@ static const cb_safe_function safe_cudaCreateTextureObject = {
     .function = &cb_function_cudaCreateTextureObject,
     .signature.name = "cudaCreateTextureObject", .signature.parameters = "pResDesc pTexDesc pResViewDesc",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaCreateTextureObject,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaCreateTextureObject,
     .products = (const cb_product[]){
         {&owners_of_CUtexObject, &destroyer_cudaDestroyTextureObject, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = 0, .parent_type = &cb_type_cudaResourceDesc, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaCreateTextureObject($module, /, pResDesc, pTexDesc, pResViewDesc)\n"
            "--\n\n"
            "cudaError_t cudaCreateTextureObject(cudaTextureObject_t *pTexObject, const struct cudaResourceDesc *pResDesc, const struct cudaTextureDesc *pTexDesc, const struct cudaResourceViewDesc *pResViewDesc)\n\n"
@@ -4697,14 +4697,14 @@ static const cb_safe_function safe_cudaDestroyTextureObject = {
     .function = &cb_function_cudaDestroyTextureObject,
     .signature.name = "cudaDestroyTextureObject", .signature.parameters = "texObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDestroyTextureObject,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDestroyTextureObject,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* texObject */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaDestroyTextureObject,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDestroyTextureObject($module, /, texObject)\n"
            "--\n\n"
            "cudaError_t cudaDestroyTextureObject(cudaTextureObject_t texObject)\n\n"
@@ -4719,9 +4719,9 @@ static const cb_safe_function safe_cudaGetTextureObjectResourceDesc = {
     .function = &cb_function_cudaGetTextureObjectResourceDesc,
     .signature.name = "cudaGetTextureObjectResourceDesc", .signature.parameters = "texObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetTextureObjectResourceDesc,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGetTextureObjectResourceDesc,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGetTextureObjectResourceDesc($module, /, texObject)\n"
            "--\n\n"
            "cudaError_t cudaGetTextureObjectResourceDesc(struct cudaResourceDesc *pResDesc, cudaTextureObject_t texObject)\n\n"
@@ -4737,9 +4737,9 @@ static const cb_safe_function safe_cudaGetTextureObjectTextureDesc = {
     .function = &cb_function_cudaGetTextureObjectTextureDesc,
     .signature.name = "cudaGetTextureObjectTextureDesc", .signature.parameters = "texObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetTextureObjectTextureDesc,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGetTextureObjectTextureDesc,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGetTextureObjectTextureDesc($module, /, texObject)\n"
            "--\n\n"
            "cudaError_t cudaGetTextureObjectTextureDesc(struct cudaTextureDesc *pTexDesc, cudaTextureObject_t texObject)\n\n"
@@ -4755,9 +4755,9 @@ static const cb_safe_function safe_cudaGetTextureObjectResourceViewDesc = {
     .function = &cb_function_cudaGetTextureObjectResourceViewDesc,
     .signature.name = "cudaGetTextureObjectResourceViewDesc", .signature.parameters = "texObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetTextureObjectResourceViewDesc,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGetTextureObjectResourceViewDesc,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGetTextureObjectResourceViewDesc($module, /, texObject)\n"
            "--\n\n"
            "cudaError_t cudaGetTextureObjectResourceViewDesc(struct cudaResourceViewDesc *pResViewDesc, cudaTextureObject_t texObject)\n\n"
@@ -4773,14 +4773,14 @@ static const cb_safe_function safe_cudaCreateSurfaceObject = {
     .function = &cb_function_cudaCreateSurfaceObject,
     .signature.name = "cudaCreateSurfaceObject", .signature.parameters = "pResDesc",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaCreateSurfaceObject,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaCreateSurfaceObject,
     .products = (const cb_product[]){
         {&owners_of_CUsurfObject, &destroyer_cudaDestroySurfaceObject, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = 0, .parent_type = &cb_type_cudaResourceDesc, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaCreateSurfaceObject($module, /, pResDesc)\n"
            "--\n\n"
            "cudaError_t cudaCreateSurfaceObject(cudaSurfaceObject_t *pSurfObject, const struct cudaResourceDesc *pResDesc)\n\n"
@@ -4800,14 +4800,14 @@ static const cb_safe_function safe_cudaDestroySurfaceObject = {
     .function = &cb_function_cudaDestroySurfaceObject,
     .signature.name = "cudaDestroySurfaceObject", .signature.parameters = "surfObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDestroySurfaceObject,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDestroySurfaceObject,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* surfObject */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaDestroySurfaceObject,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDestroySurfaceObject($module, /, surfObject)\n"
            "--\n\n"
            "cudaError_t cudaDestroySurfaceObject(cudaSurfaceObject_t surfObject)\n\n"
@@ -4822,9 +4822,9 @@ static const cb_safe_function safe_cudaGetSurfaceObjectResourceDesc = {
     .function = &cb_function_cudaGetSurfaceObjectResourceDesc,
     .signature.name = "cudaGetSurfaceObjectResourceDesc", .signature.parameters = "surfObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetSurfaceObjectResourceDesc,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGetSurfaceObjectResourceDesc,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGetSurfaceObjectResourceDesc($module, /, surfObject)\n"
            "--\n\n"
            "cudaError_t cudaGetSurfaceObjectResourceDesc(struct cudaResourceDesc *pResDesc, cudaSurfaceObject_t surfObject)\n\n"
@@ -4840,9 +4840,9 @@ static const cb_safe_function safe_cudaDriverGetVersion = {
     .function = &cb_function_cudaDriverGetVersion,
     .signature.name = "cudaDriverGetVersion", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDriverGetVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDriverGetVersion,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDriverGetVersion($module, /)\n"
            "--\n\n"
            "cudaError_t cudaDriverGetVersion(int *driverVersion)\n\n"
@@ -4857,9 +4857,9 @@ static const cb_safe_function safe_cudaRuntimeGetVersion = {
     .function = &cb_function_cudaRuntimeGetVersion,
     .signature.name = "cudaRuntimeGetVersion", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaRuntimeGetVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaRuntimeGetVersion,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaRuntimeGetVersion($module, /)\n"
            "--\n\n"
            "cudaError_t cudaRuntimeGetVersion(int *runtimeVersion)\n\n"
@@ -4878,7 +4878,7 @@ static const cb_safe_function safe_cudaLogsRegisterCallback = {
     .function = &cb_function_cudaLogsRegisterCallback,
     .signature.name = "cudaLogsRegisterCallback", .signature.parameters = "callbackFunc userData",
     .signature.parameter_count = 2, .signature.required = 1, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLogsRegisterCallback,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaLogsRegisterCallback,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* callbackFunc */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* userData */
@@ -4890,7 +4890,7 @@ static const cb_safe_function safe_cudaLogsRegisterCallback = {
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaLogsRegisterCallback($module, /, callbackFunc, userData=None)\n"
            "--\n\n"
            "cudaError_t cudaLogsRegisterCallback(cudaLogsCallback_t callbackFunc, void *userData, cudaLogsCallbackHandle *callback_out)\n\n"
@@ -4911,14 +4911,14 @@ static const cb_safe_function safe_cudaLogsUnregisterCallback = {
     .function = &cb_function_cudaLogsUnregisterCallback,
     .signature.name = "cudaLogsUnregisterCallback", .signature.parameters = "callback",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLogsUnregisterCallback,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaLogsUnregisterCallback,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* callback */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaLogsUnregisterCallback,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaLogsUnregisterCallback($module, /, callback)\n"
            "--\n\n"
            "cudaError_t cudaLogsUnregisterCallback(cudaLogsCallbackHandle callback)\n\n"
@@ -4933,9 +4933,9 @@ static const cb_safe_function safe_cudaLogsCurrent = {
     .function = &cb_function_cudaLogsCurrent,
     .signature.name = "cudaLogsCurrent", .signature.parameters = "flags",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLogsCurrent,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaLogsCurrent,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaLogsCurrent($module, /, flags)\n"
            "--\n\n"
            "cudaError_t cudaLogsCurrent(cudaLogIterator *iterator_out, unsigned int flags)\n\n"
@@ -4951,9 +4951,9 @@ static const cb_safe_function safe_cudaLogsDumpToFile = {
     .function = &cb_function_cudaLogsDumpToFile,
     .signature.name = "cudaLogsDumpToFile", .signature.parameters = "iterator pathToFile flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLogsDumpToFile,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaLogsDumpToFile,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaLogsDumpToFile($module, /, iterator, pathToFile, flags)\n"
            "--\n\n"
            "cudaError_t cudaLogsDumpToFile(cudaLogIterator *iterator, const char *pathToFile, unsigned int flags)\n\n"
@@ -4975,7 +4975,7 @@ static const cb_safe_function safe_cudaLogsDumpToMemory = {
     .function = &cb_function_cudaLogsDumpToMemory,
     .signature.name = "cudaLogsDumpToMemory", .signature.parameters = "iterator buffer flags size",
     .signature.parameter_count = 4, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLogsDumpToMemory,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaLogsDumpToMemory,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, true, NULL}, /* iterator */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* buffer */
@@ -4984,7 +4984,7 @@ static const cb_safe_function safe_cudaLogsDumpToMemory = {
     },
     .argument_count = 4,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaLogsDumpToMemory($module, /, iterator, buffer, flags, *, size=None)\n"
            "--\n\n"
            "cudaError_t cudaLogsDumpToMemory(cudaLogIterator *iterator, char *buffer, size_t *size, unsigned int flags)\n\n"
@@ -5004,14 +5004,14 @@ static const cb_safe_function safe_cudaGraphCreate = {
     .function = &cb_function_cudaGraphCreate,
     .signature.name = "cudaGraphCreate", .signature.parameters = "flags",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphCreate,
     .products = (const cb_product[]){
         {&owners_of_CUgraph, &destroyer_cudaGraphDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphCreate($module, /, flags)\n"
            "--\n\n"
            "cudaError_t cudaGraphCreate(cudaGraph_t *pGraph, unsigned int flags)\n\n"
@@ -5031,7 +5031,7 @@ static const cb_safe_function safe_cudaGraphAddKernelNode = {
     .function = &cb_function_cudaGraphAddKernelNode,
     .signature.name = "cudaGraphAddKernelNode", .signature.parameters = "graph pDependencies pNodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphAddKernelNode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphAddKernelNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* graph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* pDependencies */
@@ -5046,7 +5046,7 @@ static const cb_safe_function safe_cudaGraphAddKernelNode = {
     .product_count = 1,
     .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphAddKernelNode($module, /, graph, pDependencies, pNodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddKernelNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, const struct cudaKernelNodeParams *pNodeParams)\n\n"
@@ -5064,9 +5064,9 @@ static const cb_safe_function safe_cudaGraphKernelNodeGetParams = {
     .function = &cb_function_cudaGraphKernelNodeGetParams,
     .signature.name = "cudaGraphKernelNodeGetParams", .signature.parameters = "node",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphKernelNodeGetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphKernelNodeGetParams,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphKernelNodeGetParams($module, /, node)\n"
            "--\n\n"
            "cudaError_t cudaGraphKernelNodeGetParams(cudaGraphNode_t node, struct cudaKernelNodeParams *pNodeParams)\n\n"
@@ -5082,10 +5082,10 @@ static const cb_safe_function safe_cudaGraphKernelNodeSetParams = {
     .function = &cb_function_cudaGraphKernelNodeSetParams,
     .signature.name = "cudaGraphKernelNodeSetParams", .signature.parameters = "node pNodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphKernelNodeSetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphKernelNodeSetParams,
     .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphKernelNodeSetParams($module, /, node, pNodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphKernelNodeSetParams(cudaGraphNode_t node, const struct cudaKernelNodeParams *pNodeParams)\n\n"
@@ -5101,9 +5101,9 @@ static const cb_safe_function safe_cudaGraphKernelNodeCopyAttributes = {
     .function = &cb_function_cudaGraphKernelNodeCopyAttributes,
     .signature.name = "cudaGraphKernelNodeCopyAttributes", .signature.parameters = "hDst hSrc",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphKernelNodeCopyAttributes,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphKernelNodeCopyAttributes,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphKernelNodeCopyAttributes($module, /, hDst, hSrc)\n"
            "--\n\n"
            "cudaError_t cudaGraphKernelNodeCopyAttributes(cudaGraphNode_t hDst, cudaGraphNode_t hSrc)\n\n"
@@ -5119,9 +5119,9 @@ static const cb_safe_function safe_cudaGraphKernelNodeGetAttribute = {
     .function = &cb_function_cudaGraphKernelNodeGetAttribute,
     .signature.name = "cudaGraphKernelNodeGetAttribute", .signature.parameters = "hNode attr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphKernelNodeGetAttribute,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphKernelNodeGetAttribute,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphKernelNodeGetAttribute($module, /, hNode, attr)\n"
            "--\n\n"
            "cudaError_t cudaGraphKernelNodeGetAttribute(cudaGraphNode_t hNode, cudaLaunchAttributeID attr, cudaLaunchAttributeValue *value_out)\n\n"
@@ -5138,10 +5138,10 @@ static const cb_safe_function safe_cudaGraphKernelNodeSetAttribute = {
     .function = &cb_function_cudaGraphKernelNodeSetAttribute,
     .signature.name = "cudaGraphKernelNodeSetAttribute", .signature.parameters = "hNode attr value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphKernelNodeSetAttribute,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphKernelNodeSetAttribute,
     .holding = {&cb_type_CUgraphNode, .holder = 0, .key = 1, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphKernelNodeSetAttribute($module, /, hNode, attr, value)\n"
            "--\n\n"
            "cudaError_t cudaGraphKernelNodeSetAttribute(cudaGraphNode_t hNode, cudaLaunchAttributeID attr, const cudaLaunchAttributeValue *value)\n\n"
@@ -5162,7 +5162,7 @@ static const cb_safe_function safe_cudaGraphAddMemcpyNode = {
     .function = &cb_function_cudaGraphAddMemcpyNode,
     .signature.name = "cudaGraphAddMemcpyNode", .signature.parameters = "graph pDependencies pCopyParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphAddMemcpyNode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphAddMemcpyNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* graph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* pDependencies */
@@ -5177,7 +5177,7 @@ static const cb_safe_function safe_cudaGraphAddMemcpyNode = {
     .product_count = 1,
     .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphAddMemcpyNode($module, /, graph, pDependencies, pCopyParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddMemcpyNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, const struct cudaMemcpy3DParms *pCopyParams)\n\n"
@@ -5199,7 +5199,7 @@ static const cb_safe_function safe_cudaGraphAddMemcpyNodeToSymbol = {
     .function = &cb_function_cudaGraphAddMemcpyNodeToSymbol,
     .signature.name = "cudaGraphAddMemcpyNodeToSymbol", .signature.parameters = "graph pDependencies symbol src count offset kind",
     .signature.parameter_count = 7, .signature.required = 7, .positional = 7,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphAddMemcpyNodeToSymbol,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphAddMemcpyNodeToSymbol,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* graph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* pDependencies */
@@ -5218,7 +5218,7 @@ static const cb_safe_function safe_cudaGraphAddMemcpyNodeToSymbol = {
     .product_count = 1,
     .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphAddMemcpyNodeToSymbol($module, /, graph, pDependencies, symbol, src, count, offset, kind)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddMemcpyNodeToSymbol(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, const void *symbol, const void *src, size_t count, size_t offset, enum cudaMemcpyKind kind)\n\n"
@@ -5244,7 +5244,7 @@ static const cb_safe_function safe_cudaGraphAddMemcpyNodeFromSymbol = {
     .function = &cb_function_cudaGraphAddMemcpyNodeFromSymbol,
     .signature.name = "cudaGraphAddMemcpyNodeFromSymbol", .signature.parameters = "graph pDependencies dst symbol count offset kind",
     .signature.parameter_count = 7, .signature.required = 7, .positional = 7,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphAddMemcpyNodeFromSymbol,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphAddMemcpyNodeFromSymbol,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* graph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* pDependencies */
@@ -5263,7 +5263,7 @@ static const cb_safe_function safe_cudaGraphAddMemcpyNodeFromSymbol = {
     .product_count = 1,
     .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphAddMemcpyNodeFromSymbol($module, /, graph, pDependencies, dst, symbol, count, offset, kind)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddMemcpyNodeFromSymbol(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, void *dst, const void *symbol, size_t count, size_t offset, enum cudaMemcpyKind kind)\n\n"
@@ -5289,7 +5289,7 @@ static const cb_safe_function safe_cudaGraphAddMemcpyNode1D = {
     .function = &cb_function_cudaGraphAddMemcpyNode1D,
     .signature.name = "cudaGraphAddMemcpyNode1D", .signature.parameters = "graph pDependencies dst src count kind",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphAddMemcpyNode1D,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphAddMemcpyNode1D,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* graph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* pDependencies */
@@ -5307,7 +5307,7 @@ static const cb_safe_function safe_cudaGraphAddMemcpyNode1D = {
     .product_count = 1,
     .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphAddMemcpyNode1D($module, /, graph, pDependencies, dst, src, count, kind)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddMemcpyNode1D(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, void *dst, const void *src, size_t count, enum cudaMemcpyKind kind)\n\n"
@@ -5328,9 +5328,9 @@ static const cb_safe_function safe_cudaGraphMemcpyNodeGetParams = {
     .function = &cb_function_cudaGraphMemcpyNodeGetParams,
     .signature.name = "cudaGraphMemcpyNodeGetParams", .signature.parameters = "node",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphMemcpyNodeGetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphMemcpyNodeGetParams,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphMemcpyNodeGetParams($module, /, node)\n"
            "--\n\n"
            "cudaError_t cudaGraphMemcpyNodeGetParams(cudaGraphNode_t node, struct cudaMemcpy3DParms *pNodeParams)\n\n"
@@ -5346,10 +5346,10 @@ static const cb_safe_function safe_cudaGraphMemcpyNodeSetParams = {
     .function = &cb_function_cudaGraphMemcpyNodeSetParams,
     .signature.name = "cudaGraphMemcpyNodeSetParams", .signature.parameters = "node pNodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphMemcpyNodeSetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphMemcpyNodeSetParams,
     .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphMemcpyNodeSetParams($module, /, node, pNodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphMemcpyNodeSetParams(cudaGraphNode_t node, const struct cudaMemcpy3DParms *pNodeParams)\n\n"
@@ -5365,10 +5365,10 @@ static const cb_safe_function safe_cudaGraphMemcpyNodeSetParamsToSymbol = {
     .function = &cb_function_cudaGraphMemcpyNodeSetParamsToSymbol,
     .signature.name = "cudaGraphMemcpyNodeSetParamsToSymbol", .signature.parameters = "node symbol src count offset kind",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphMemcpyNodeSetParamsToSymbol,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphMemcpyNodeSetParamsToSymbol,
     .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphMemcpyNodeSetParamsToSymbol($module, /, node, symbol, src, count, offset, kind)\n"
            "--\n\n"
            "cudaError_t cudaGraphMemcpyNodeSetParamsToSymbol(cudaGraphNode_t node, const void *symbol, const void *src, size_t count, size_t offset, enum cudaMemcpyKind kind)\n\n"
@@ -5388,10 +5388,10 @@ static const cb_safe_function safe_cudaGraphMemcpyNodeSetParamsFromSymbol = {
     .function = &cb_function_cudaGraphMemcpyNodeSetParamsFromSymbol,
     .signature.name = "cudaGraphMemcpyNodeSetParamsFromSymbol", .signature.parameters = "node dst symbol count offset kind",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphMemcpyNodeSetParamsFromSymbol,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphMemcpyNodeSetParamsFromSymbol,
     .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphMemcpyNodeSetParamsFromSymbol($module, /, node, dst, symbol, count, offset, kind)\n"
            "--\n\n"
            "cudaError_t cudaGraphMemcpyNodeSetParamsFromSymbol(cudaGraphNode_t node, void *dst, const void *symbol, size_t count, size_t offset, enum cudaMemcpyKind kind)\n\n"
@@ -5411,10 +5411,10 @@ static const cb_safe_function safe_cudaGraphMemcpyNodeSetParams1D = {
     .function = &cb_function_cudaGraphMemcpyNodeSetParams1D,
     .signature.name = "cudaGraphMemcpyNodeSetParams1D", .signature.parameters = "node dst src count kind",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphMemcpyNodeSetParams1D,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphMemcpyNodeSetParams1D,
     .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphMemcpyNodeSetParams1D($module, /, node, dst, src, count, kind)\n"
            "--\n\n"
            "cudaError_t cudaGraphMemcpyNodeSetParams1D(cudaGraphNode_t node, void *dst, const void *src, size_t count, enum cudaMemcpyKind kind)\n\n"
@@ -5437,7 +5437,7 @@ static const cb_safe_function safe_cudaGraphAddMemsetNode = {
     .function = &cb_function_cudaGraphAddMemsetNode,
     .signature.name = "cudaGraphAddMemsetNode", .signature.parameters = "graph pDependencies pMemsetParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphAddMemsetNode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphAddMemsetNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* graph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* pDependencies */
@@ -5452,7 +5452,7 @@ static const cb_safe_function safe_cudaGraphAddMemsetNode = {
     .product_count = 1,
     .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphAddMemsetNode($module, /, graph, pDependencies, pMemsetParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddMemsetNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, const struct cudaMemsetParams *pMemsetParams)\n\n"
@@ -5470,9 +5470,9 @@ static const cb_safe_function safe_cudaGraphMemsetNodeGetParams = {
     .function = &cb_function_cudaGraphMemsetNodeGetParams,
     .signature.name = "cudaGraphMemsetNodeGetParams", .signature.parameters = "node",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphMemsetNodeGetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphMemsetNodeGetParams,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphMemsetNodeGetParams($module, /, node)\n"
            "--\n\n"
            "cudaError_t cudaGraphMemsetNodeGetParams(cudaGraphNode_t node, struct cudaMemsetParams *pNodeParams)\n\n"
@@ -5488,10 +5488,10 @@ static const cb_safe_function safe_cudaGraphMemsetNodeSetParams = {
     .function = &cb_function_cudaGraphMemsetNodeSetParams,
     .signature.name = "cudaGraphMemsetNodeSetParams", .signature.parameters = "node pNodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphMemsetNodeSetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphMemsetNodeSetParams,
     .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphMemsetNodeSetParams($module, /, node, pNodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphMemsetNodeSetParams(cudaGraphNode_t node, const struct cudaMemsetParams *pNodeParams)\n\n"
@@ -5511,7 +5511,7 @@ static const cb_safe_function safe_cudaGraphAddHostNode = {
     .function = &cb_function_cudaGraphAddHostNode,
     .signature.name = "cudaGraphAddHostNode", .signature.parameters = "graph pDependencies pNodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphAddHostNode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphAddHostNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* graph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* pDependencies */
@@ -5526,7 +5526,7 @@ static const cb_safe_function safe_cudaGraphAddHostNode = {
     .product_count = 1,
     .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphAddHostNode($module, /, graph, pDependencies, pNodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddHostNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, const struct cudaHostNodeParams *pNodeParams)\n\n"
@@ -5544,9 +5544,9 @@ static const cb_safe_function safe_cudaGraphHostNodeGetParams = {
     .function = &cb_function_cudaGraphHostNodeGetParams,
     .signature.name = "cudaGraphHostNodeGetParams", .signature.parameters = "node",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphHostNodeGetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphHostNodeGetParams,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphHostNodeGetParams($module, /, node)\n"
            "--\n\n"
            "cudaError_t cudaGraphHostNodeGetParams(cudaGraphNode_t node, struct cudaHostNodeParams *pNodeParams)\n\n"
@@ -5562,10 +5562,10 @@ static const cb_safe_function safe_cudaGraphHostNodeSetParams = {
     .function = &cb_function_cudaGraphHostNodeSetParams,
     .signature.name = "cudaGraphHostNodeSetParams", .signature.parameters = "node pNodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphHostNodeSetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphHostNodeSetParams,
     .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphHostNodeSetParams($module, /, node, pNodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphHostNodeSetParams(cudaGraphNode_t node, const struct cudaHostNodeParams *pNodeParams)\n\n"
@@ -5585,7 +5585,7 @@ static const cb_safe_function safe_cudaGraphAddChildGraphNode = {
     .function = &cb_function_cudaGraphAddChildGraphNode,
     .signature.name = "cudaGraphAddChildGraphNode", .signature.parameters = "graph pDependencies childGraph",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphAddChildGraphNode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphAddChildGraphNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* graph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* pDependencies */
@@ -5600,7 +5600,7 @@ static const cb_safe_function safe_cudaGraphAddChildGraphNode = {
     .product_count = 1,
     .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphAddChildGraphNode($module, /, graph, pDependencies, childGraph)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddChildGraphNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, cudaGraph_t childGraph)\n\n"
@@ -5618,14 +5618,14 @@ static const cb_safe_function safe_cudaGraphChildGraphNodeGetGraph = {
     .function = &cb_function_cudaGraphChildGraphNodeGetGraph,
     .signature.name = "cudaGraphChildGraphNodeGetGraph", .signature.parameters = "node",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphChildGraphNodeGetGraph,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphChildGraphNodeGetGraph,
     .products = (const cb_product[]){
         {&owners_of_CUgraph, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphChildGraphNodeGetGraph($module, /, node)\n"
            "--\n\n"
            "cudaError_t cudaGraphChildGraphNodeGetGraph(cudaGraphNode_t node, cudaGraph_t *pGraph)\n\n"
@@ -5645,7 +5645,7 @@ static const cb_safe_function safe_cudaGraphAddEmptyNode = {
     .function = &cb_function_cudaGraphAddEmptyNode,
     .signature.name = "cudaGraphAddEmptyNode", .signature.parameters = "graph pDependencies",
     .signature.parameter_count = 2, .signature.required = 1, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphAddEmptyNode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphAddEmptyNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* graph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* pDependencies */
@@ -5659,7 +5659,7 @@ static const cb_safe_function safe_cudaGraphAddEmptyNode = {
     .product_count = 1,
     .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphAddEmptyNode($module, /, graph, pDependencies=None)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddEmptyNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies)\n\n"
@@ -5680,7 +5680,7 @@ static const cb_safe_function safe_cudaGraphAddEventRecordNode = {
     .function = &cb_function_cudaGraphAddEventRecordNode,
     .signature.name = "cudaGraphAddEventRecordNode", .signature.parameters = "graph pDependencies event",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphAddEventRecordNode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphAddEventRecordNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* graph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* pDependencies */
@@ -5695,7 +5695,7 @@ static const cb_safe_function safe_cudaGraphAddEventRecordNode = {
     .product_count = 1,
     .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphAddEventRecordNode($module, /, graph, pDependencies, event)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddEventRecordNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, cudaEvent_t event)\n\n"
@@ -5713,14 +5713,14 @@ static const cb_safe_function safe_cudaGraphEventRecordNodeGetEvent = {
     .function = &cb_function_cudaGraphEventRecordNodeGetEvent,
     .signature.name = "cudaGraphEventRecordNodeGetEvent", .signature.parameters = "node",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphEventRecordNodeGetEvent,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphEventRecordNodeGetEvent,
     .products = (const cb_product[]){
         {&owners_of_CUevent, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphEventRecordNodeGetEvent($module, /, node)\n"
            "--\n\n"
            "cudaError_t cudaGraphEventRecordNodeGetEvent(cudaGraphNode_t node, cudaEvent_t *event_out)\n\n"
@@ -5736,10 +5736,10 @@ static const cb_safe_function safe_cudaGraphEventRecordNodeSetEvent = {
     .function = &cb_function_cudaGraphEventRecordNodeSetEvent,
     .signature.name = "cudaGraphEventRecordNodeSetEvent", .signature.parameters = "node event",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphEventRecordNodeSetEvent,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphEventRecordNodeSetEvent,
     .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphEventRecordNodeSetEvent($module, /, node, event)\n"
            "--\n\n"
            "cudaError_t cudaGraphEventRecordNodeSetEvent(cudaGraphNode_t node, cudaEvent_t event)\n\n"
@@ -5759,7 +5759,7 @@ static const cb_safe_function safe_cudaGraphAddEventWaitNode = {
     .function = &cb_function_cudaGraphAddEventWaitNode,
     .signature.name = "cudaGraphAddEventWaitNode", .signature.parameters = "graph pDependencies event",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphAddEventWaitNode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphAddEventWaitNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* graph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* pDependencies */
@@ -5774,7 +5774,7 @@ static const cb_safe_function safe_cudaGraphAddEventWaitNode = {
     .product_count = 1,
     .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphAddEventWaitNode($module, /, graph, pDependencies, event)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddEventWaitNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, cudaEvent_t event)\n\n"
@@ -5792,14 +5792,14 @@ static const cb_safe_function safe_cudaGraphEventWaitNodeGetEvent = {
     .function = &cb_function_cudaGraphEventWaitNodeGetEvent,
     .signature.name = "cudaGraphEventWaitNodeGetEvent", .signature.parameters = "node",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphEventWaitNodeGetEvent,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphEventWaitNodeGetEvent,
     .products = (const cb_product[]){
         {&owners_of_CUevent, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphEventWaitNodeGetEvent($module, /, node)\n"
            "--\n\n"
            "cudaError_t cudaGraphEventWaitNodeGetEvent(cudaGraphNode_t node, cudaEvent_t *event_out)\n\n"
@@ -5815,10 +5815,10 @@ static const cb_safe_function safe_cudaGraphEventWaitNodeSetEvent = {
     .function = &cb_function_cudaGraphEventWaitNodeSetEvent,
     .signature.name = "cudaGraphEventWaitNodeSetEvent", .signature.parameters = "node event",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphEventWaitNodeSetEvent,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphEventWaitNodeSetEvent,
     .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphEventWaitNodeSetEvent($module, /, node, event)\n"
            "--\n\n"
            "cudaError_t cudaGraphEventWaitNodeSetEvent(cudaGraphNode_t node, cudaEvent_t event)\n\n"
@@ -5838,7 +5838,7 @@ static const cb_safe_function safe_cudaGraphAddExternalSemaphoresSignalNode = {
     .function = &cb_function_cudaGraphAddExternalSemaphoresSignalNode,
     .signature.name = "cudaGraphAddExternalSemaphoresSignalNode", .signature.parameters = "graph pDependencies nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphAddExternalSemaphoresSignalNode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphAddExternalSemaphoresSignalNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* graph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* pDependencies */
@@ -5853,7 +5853,7 @@ static const cb_safe_function safe_cudaGraphAddExternalSemaphoresSignalNode = {
     .product_count = 1,
     .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphAddExternalSemaphoresSignalNode($module, /, graph, pDependencies, nodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddExternalSemaphoresSignalNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, const struct cudaExternalSemaphoreSignalNodeParams *nodeParams)\n\n"
@@ -5871,9 +5871,9 @@ static const cb_safe_function safe_cudaGraphExternalSemaphoresSignalNodeGetParam
     .function = &cb_function_cudaGraphExternalSemaphoresSignalNodeGetParams,
     .signature.name = "cudaGraphExternalSemaphoresSignalNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExternalSemaphoresSignalNodeGetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphExternalSemaphoresSignalNodeGetParams,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphExternalSemaphoresSignalNodeGetParams($module, /, hNode)\n"
            "--\n\n"
            "cudaError_t cudaGraphExternalSemaphoresSignalNodeGetParams(cudaGraphNode_t hNode, struct cudaExternalSemaphoreSignalNodeParams *params_out)\n\n"
@@ -5889,10 +5889,10 @@ static const cb_safe_function safe_cudaGraphExternalSemaphoresSignalNodeSetParam
     .function = &cb_function_cudaGraphExternalSemaphoresSignalNodeSetParams,
     .signature.name = "cudaGraphExternalSemaphoresSignalNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExternalSemaphoresSignalNodeSetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphExternalSemaphoresSignalNodeSetParams,
     .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphExternalSemaphoresSignalNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphExternalSemaphoresSignalNodeSetParams(cudaGraphNode_t hNode, const struct cudaExternalSemaphoreSignalNodeParams *nodeParams)\n\n"
@@ -5912,7 +5912,7 @@ static const cb_safe_function safe_cudaGraphAddExternalSemaphoresWaitNode = {
     .function = &cb_function_cudaGraphAddExternalSemaphoresWaitNode,
     .signature.name = "cudaGraphAddExternalSemaphoresWaitNode", .signature.parameters = "graph pDependencies nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphAddExternalSemaphoresWaitNode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphAddExternalSemaphoresWaitNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* graph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* pDependencies */
@@ -5927,7 +5927,7 @@ static const cb_safe_function safe_cudaGraphAddExternalSemaphoresWaitNode = {
     .product_count = 1,
     .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphAddExternalSemaphoresWaitNode($module, /, graph, pDependencies, nodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddExternalSemaphoresWaitNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, const struct cudaExternalSemaphoreWaitNodeParams *nodeParams)\n\n"
@@ -5945,9 +5945,9 @@ static const cb_safe_function safe_cudaGraphExternalSemaphoresWaitNodeGetParams 
     .function = &cb_function_cudaGraphExternalSemaphoresWaitNodeGetParams,
     .signature.name = "cudaGraphExternalSemaphoresWaitNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExternalSemaphoresWaitNodeGetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphExternalSemaphoresWaitNodeGetParams,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphExternalSemaphoresWaitNodeGetParams($module, /, hNode)\n"
            "--\n\n"
            "cudaError_t cudaGraphExternalSemaphoresWaitNodeGetParams(cudaGraphNode_t hNode, struct cudaExternalSemaphoreWaitNodeParams *params_out)\n\n"
@@ -5963,10 +5963,10 @@ static const cb_safe_function safe_cudaGraphExternalSemaphoresWaitNodeSetParams 
     .function = &cb_function_cudaGraphExternalSemaphoresWaitNodeSetParams,
     .signature.name = "cudaGraphExternalSemaphoresWaitNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExternalSemaphoresWaitNodeSetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphExternalSemaphoresWaitNodeSetParams,
     .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphExternalSemaphoresWaitNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphExternalSemaphoresWaitNodeSetParams(cudaGraphNode_t hNode, const struct cudaExternalSemaphoreWaitNodeParams *nodeParams)\n\n"
@@ -5986,7 +5986,7 @@ static const cb_safe_function safe_cudaGraphAddMemAllocNode = {
     .function = &cb_function_cudaGraphAddMemAllocNode,
     .signature.name = "cudaGraphAddMemAllocNode", .signature.parameters = "graph pDependencies nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphAddMemAllocNode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphAddMemAllocNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* graph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* pDependencies */
@@ -6001,7 +6001,7 @@ static const cb_safe_function safe_cudaGraphAddMemAllocNode = {
     .product_count = 1,
     .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphAddMemAllocNode($module, /, graph, pDependencies, nodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddMemAllocNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, struct cudaMemAllocNodeParams *nodeParams)\n\n"
@@ -6019,9 +6019,9 @@ static const cb_safe_function safe_cudaGraphMemAllocNodeGetParams = {
     .function = &cb_function_cudaGraphMemAllocNodeGetParams,
     .signature.name = "cudaGraphMemAllocNodeGetParams", .signature.parameters = "node",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphMemAllocNodeGetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphMemAllocNodeGetParams,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphMemAllocNodeGetParams($module, /, node)\n"
            "--\n\n"
            "cudaError_t cudaGraphMemAllocNodeGetParams(cudaGraphNode_t node, struct cudaMemAllocNodeParams *params_out)\n\n"
@@ -6041,7 +6041,7 @@ static const cb_safe_function safe_cudaGraphAddMemFreeNode = {
     .function = &cb_function_cudaGraphAddMemFreeNode,
     .signature.name = "cudaGraphAddMemFreeNode", .signature.parameters = "graph pDependencies dptr",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphAddMemFreeNode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphAddMemFreeNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* graph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* pDependencies */
@@ -6056,7 +6056,7 @@ static const cb_safe_function safe_cudaGraphAddMemFreeNode = {
     .product_count = 1,
     .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphAddMemFreeNode($module, /, graph, pDependencies, dptr)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddMemFreeNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, void *dptr)\n\n"
@@ -6074,14 +6074,14 @@ static const cb_safe_function safe_cudaGraphMemFreeNodeGetParams = {
     .function = &cb_function_cudaGraphMemFreeNodeGetParams,
     .signature.name = "cudaGraphMemFreeNodeGetParams", .signature.parameters = "node",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphMemFreeNodeGetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphMemFreeNodeGetParams,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphMemFreeNodeGetParams($module, /, node)\n"
            "--\n\n"
            "cudaError_t cudaGraphMemFreeNodeGetParams(cudaGraphNode_t node, void *dptr_out)\n\n"
@@ -6097,9 +6097,9 @@ static const cb_safe_function safe_cudaDeviceGraphMemTrim = {
     .function = &cb_function_cudaDeviceGraphMemTrim,
     .signature.name = "cudaDeviceGraphMemTrim", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGraphMemTrim,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDeviceGraphMemTrim,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDeviceGraphMemTrim($module, /, device)\n"
            "--\n\n"
            "cudaError_t cudaDeviceGraphMemTrim(int device)\n\n"
@@ -6114,9 +6114,9 @@ static const cb_safe_function safe_cudaDeviceGetGraphMemAttribute = {
     .function = &cb_function_cudaDeviceGetGraphMemAttribute,
     .signature.name = "cudaDeviceGetGraphMemAttribute", .signature.parameters = "device attr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetGraphMemAttribute,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDeviceGetGraphMemAttribute,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDeviceGetGraphMemAttribute($module, /, device, attr)\n"
            "--\n\n"
            "cudaError_t cudaDeviceGetGraphMemAttribute(int device, enum cudaGraphMemAttributeType attr, void *value)\n\n"
@@ -6133,9 +6133,9 @@ static const cb_safe_function safe_cudaDeviceSetGraphMemAttribute = {
     .function = &cb_function_cudaDeviceSetGraphMemAttribute,
     .signature.name = "cudaDeviceSetGraphMemAttribute", .signature.parameters = "device attr value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceSetGraphMemAttribute,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDeviceSetGraphMemAttribute,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDeviceSetGraphMemAttribute($module, /, device, attr, value)\n"
            "--\n\n"
            "cudaError_t cudaDeviceSetGraphMemAttribute(int device, enum cudaGraphMemAttributeType attr, void *value)\n\n"
@@ -6152,14 +6152,14 @@ static const cb_safe_function safe_cudaGraphClone = {
     .function = &cb_function_cudaGraphClone,
     .signature.name = "cudaGraphClone", .signature.parameters = "originalGraph",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphClone,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphClone,
     .products = (const cb_product[]){
         {&owners_of_CUgraph, &destroyer_cudaGraphDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = 0, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphClone($module, /, originalGraph)\n"
            "--\n\n"
            "cudaError_t cudaGraphClone(cudaGraph_t *pGraphClone, cudaGraph_t originalGraph)\n\n"
@@ -6175,14 +6175,14 @@ static const cb_safe_function safe_cudaGraphNodeFindInClone = {
     .function = &cb_function_cudaGraphNodeFindInClone,
     .signature.name = "cudaGraphNodeFindInClone", .signature.parameters = "originalNode clonedGraph",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphNodeFindInClone,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphNodeFindInClone,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 1, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphNodeFindInClone($module, /, originalNode, clonedGraph)\n"
            "--\n\n"
            "cudaError_t cudaGraphNodeFindInClone(cudaGraphNode_t *pNode, cudaGraphNode_t originalNode, cudaGraph_t clonedGraph)\n\n"
@@ -6199,9 +6199,9 @@ static const cb_safe_function safe_cudaGraphNodeGetType = {
     .function = &cb_function_cudaGraphNodeGetType,
     .signature.name = "cudaGraphNodeGetType", .signature.parameters = "node",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphNodeGetType,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphNodeGetType,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphNodeGetType($module, /, node)\n"
            "--\n\n"
            "cudaError_t cudaGraphNodeGetType(cudaGraphNode_t node, enum cudaGraphNodeType *pType)\n\n"
@@ -6217,14 +6217,14 @@ static const cb_safe_function safe_cudaGraphNodeGetContainingGraph = {
     .function = &cb_function_cudaGraphNodeGetContainingGraph,
     .signature.name = "cudaGraphNodeGetContainingGraph", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphNodeGetContainingGraph,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphNodeGetContainingGraph,
     .products = (const cb_product[]){
         {&owners_of_CUgraph, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphNodeGetContainingGraph($module, /, hNode)\n"
            "--\n\n"
            "cudaError_t cudaGraphNodeGetContainingGraph(cudaGraphNode_t hNode, cudaGraph_t *phGraph)\n\n"
@@ -6240,9 +6240,9 @@ static const cb_safe_function safe_cudaGraphNodeGetLocalId = {
     .function = &cb_function_cudaGraphNodeGetLocalId,
     .signature.name = "cudaGraphNodeGetLocalId", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphNodeGetLocalId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphNodeGetLocalId,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphNodeGetLocalId($module, /, hNode)\n"
            "--\n\n"
            "cudaError_t cudaGraphNodeGetLocalId(cudaGraphNode_t hNode, unsigned int *nodeId)\n\n"
@@ -6258,9 +6258,9 @@ static const cb_safe_function safe_cudaGraphNodeGetToolsId = {
     .function = &cb_function_cudaGraphNodeGetToolsId,
     .signature.name = "cudaGraphNodeGetToolsId", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphNodeGetToolsId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphNodeGetToolsId,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphNodeGetToolsId($module, /, hNode)\n"
            "--\n\n"
            "cudaError_t cudaGraphNodeGetToolsId(cudaGraphNode_t hNode, unsigned long long *toolsNodeId)\n\n"
@@ -6276,9 +6276,9 @@ static const cb_safe_function safe_cudaGraphGetId = {
     .function = &cb_function_cudaGraphGetId,
     .signature.name = "cudaGraphGetId", .signature.parameters = "hGraph",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphGetId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphGetId,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphGetId($module, /, hGraph)\n"
            "--\n\n"
            "cudaError_t cudaGraphGetId(cudaGraph_t hGraph, unsigned int *graphID)\n\n"
@@ -6294,9 +6294,9 @@ static const cb_safe_function safe_cudaGraphExecGetId = {
     .function = &cb_function_cudaGraphExecGetId,
     .signature.name = "cudaGraphExecGetId", .signature.parameters = "hGraphExec",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecGetId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphExecGetId,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphExecGetId($module, /, hGraphExec)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecGetId(cudaGraphExec_t hGraphExec, unsigned int *graphID)\n\n"
@@ -6316,7 +6316,7 @@ static const cb_safe_function safe_cudaGraphGetNodes = {
     .function = &cb_function_cudaGraphGetNodes,
     .signature.name = "cudaGraphGetNodes", .signature.parameters = "graph",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphGetNodes,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphGetNodes,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* graph */
         {CB_FROM_TOTAL, 1, CB_NONE, CB_NONE, false, NULL}, /* numNodes */
@@ -6333,7 +6333,7 @@ static const cb_safe_function safe_cudaGraphGetNodes = {
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphGetNodes($module, /, graph)\n"
            "--\n\n"
            "cudaError_t cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t *nodes, size_t *numNodes)\n\n"
@@ -6353,7 +6353,7 @@ static const cb_safe_function safe_cudaGraphGetRootNodes = {
     .function = &cb_function_cudaGraphGetRootNodes,
     .signature.name = "cudaGraphGetRootNodes", .signature.parameters = "graph",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphGetRootNodes,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphGetRootNodes,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* graph */
         {CB_FROM_TOTAL, 1, CB_NONE, CB_NONE, false, NULL}, /* pNumRootNodes */
@@ -6370,7 +6370,7 @@ static const cb_safe_function safe_cudaGraphGetRootNodes = {
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphGetRootNodes($module, /, graph)\n"
            "--\n\n"
            "cudaError_t cudaGraphGetRootNodes(cudaGraph_t graph, cudaGraphNode_t *pRootNodes, size_t *pNumRootNodes)\n\n"
@@ -6390,7 +6390,7 @@ static const cb_safe_function safe_cudaGraphGetEdges = {
     .function = &cb_function_cudaGraphGetEdges,
     .signature.name = "cudaGraphGetEdges", .signature.parameters = "graph",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphGetEdges,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphGetEdges,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* graph */
         {CB_FROM_TOTAL, 3, CB_NONE, CB_NONE, false, NULL}, /* numEdges */
@@ -6411,7 +6411,7 @@ static const cb_safe_function safe_cudaGraphGetEdges = {
     },
     .product_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphGetEdges($module, /, graph)\n"
            "--\n\n"
            "cudaError_t cudaGraphGetEdges(cudaGraph_t graph, cudaGraphNode_t *from, cudaGraphNode_t *to, cudaGraphEdgeData *edgeData, size_t *numEdges)\n\n"
@@ -6433,7 +6433,7 @@ static const cb_safe_function safe_cudaGraphNodeGetDependencies = {
     .function = &cb_function_cudaGraphNodeGetDependencies,
     .signature.name = "cudaGraphNodeGetDependencies", .signature.parameters = "node",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphNodeGetDependencies,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphNodeGetDependencies,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* node */
         {CB_FROM_TOTAL, 2, CB_NONE, CB_NONE, false, NULL}, /* pNumDependencies */
@@ -6451,7 +6451,7 @@ static const cb_safe_function safe_cudaGraphNodeGetDependencies = {
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphNodeGetDependencies($module, /, node)\n"
            "--\n\n"
            "cudaError_t cudaGraphNodeGetDependencies(cudaGraphNode_t node, cudaGraphNode_t *pDependencies, cudaGraphEdgeData *edgeData, size_t *pNumDependencies)\n\n"
@@ -6472,7 +6472,7 @@ static const cb_safe_function safe_cudaGraphNodeGetDependentNodes = {
     .function = &cb_function_cudaGraphNodeGetDependentNodes,
     .signature.name = "cudaGraphNodeGetDependentNodes", .signature.parameters = "node",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphNodeGetDependentNodes,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphNodeGetDependentNodes,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* node */
         {CB_FROM_TOTAL, 2, CB_NONE, CB_NONE, false, NULL}, /* pNumDependentNodes */
@@ -6490,7 +6490,7 @@ static const cb_safe_function safe_cudaGraphNodeGetDependentNodes = {
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphNodeGetDependentNodes($module, /, node)\n"
            "--\n\n"
            "cudaError_t cudaGraphNodeGetDependentNodes(cudaGraphNode_t node, cudaGraphNode_t *pDependentNodes, cudaGraphEdgeData *edgeData, size_t *pNumDependentNodes)\n\n"
@@ -6511,7 +6511,7 @@ static const cb_safe_function safe_cudaGraphAddDependencies = {
     .function = &cb_function_cudaGraphAddDependencies,
     .signature.name = "cudaGraphAddDependencies", .signature.parameters = "graph from_ to edgeData",
     .signature.parameter_count = 4, .signature.required = 1, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphAddDependencies,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphAddDependencies,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* graph */
         {CB_FROM_CALLER, 1, 1, 4, false, NULL}, /* from */
@@ -6521,7 +6521,7 @@ static const cb_safe_function safe_cudaGraphAddDependencies = {
     },
     .argument_count = 5,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphAddDependencies($module, /, graph, from_=None, to=None, edgeData=None)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddDependencies(cudaGraph_t graph, const cudaGraphNode_t *from, const cudaGraphNode_t *to, const cudaGraphEdgeData *edgeData, size_t numDependencies)\n\n"
@@ -6543,7 +6543,7 @@ static const cb_safe_function safe_cudaGraphRemoveDependencies = {
     .function = &cb_function_cudaGraphRemoveDependencies,
     .signature.name = "cudaGraphRemoveDependencies", .signature.parameters = "graph from_ to edgeData",
     .signature.parameter_count = 4, .signature.required = 1, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphRemoveDependencies,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphRemoveDependencies,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* graph */
         {CB_FROM_CALLER, 1, 1, 4, false, NULL}, /* from */
@@ -6553,7 +6553,7 @@ static const cb_safe_function safe_cudaGraphRemoveDependencies = {
     },
     .argument_count = 5,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphRemoveDependencies($module, /, graph, from_=None, to=None, edgeData=None)\n"
            "--\n\n"
            "cudaError_t cudaGraphRemoveDependencies(cudaGraph_t graph, const cudaGraphNode_t *from, const cudaGraphNode_t *to, const cudaGraphEdgeData *edgeData, size_t numDependencies)\n\n"
@@ -6575,14 +6575,14 @@ static const cb_safe_function safe_cudaGraphDestroyNode = {
     .function = &cb_function_cudaGraphDestroyNode,
     .signature.name = "cudaGraphDestroyNode", .signature.parameters = "node",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphDestroyNode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphDestroyNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* node */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaGraphDestroyNode,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphDestroyNode($module, /, node)\n"
            "--\n\n"
            "cudaError_t cudaGraphDestroyNode(cudaGraphNode_t node)\n\n"
@@ -6597,14 +6597,14 @@ static const cb_safe_function safe_cudaGraphInstantiate = {
     .function = &cb_function_cudaGraphInstantiate,
     .signature.name = "cudaGraphInstantiate", .signature.parameters = "graph flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphInstantiate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphInstantiate,
     .products = (const cb_product[]){
         {&owners_of_CUgraphExec, &destroyer_cudaGraphExecDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = 0, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphInstantiate($module, /, graph, flags)\n"
            "--\n\n"
            "cudaError_t cudaGraphInstantiate(cudaGraphExec_t *pGraphExec, cudaGraph_t graph, unsigned long long flags)\n\n"
@@ -6621,14 +6621,14 @@ static const cb_safe_function safe_cudaGraphInstantiateWithFlags = {
     .function = &cb_function_cudaGraphInstantiateWithFlags,
     .signature.name = "cudaGraphInstantiateWithFlags", .signature.parameters = "graph flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphInstantiateWithFlags,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphInstantiateWithFlags,
     .products = (const cb_product[]){
         {&owners_of_CUgraphExec, &destroyer_cudaGraphExecDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = 0, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphInstantiateWithFlags($module, /, graph, flags)\n"
            "--\n\n"
            "cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t *pGraphExec, cudaGraph_t graph, unsigned long long flags)\n\n"
@@ -6645,14 +6645,14 @@ static const cb_safe_function safe_cudaGraphInstantiateWithParams = {
     .function = &cb_function_cudaGraphInstantiateWithParams,
     .signature.name = "cudaGraphInstantiateWithParams", .signature.parameters = "graph instantiateParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphInstantiateWithParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphInstantiateWithParams,
     .products = (const cb_product[]){
         {&owners_of_CUgraphExec, &destroyer_cudaGraphExecDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = 0, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphInstantiateWithParams($module, /, graph, instantiateParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphInstantiateWithParams(cudaGraphExec_t *pGraphExec, cudaGraph_t graph, cudaGraphInstantiateParams *instantiateParams)\n\n"
@@ -6669,9 +6669,9 @@ static const cb_safe_function safe_cudaGraphExecGetFlags = {
     .function = &cb_function_cudaGraphExecGetFlags,
     .signature.name = "cudaGraphExecGetFlags", .signature.parameters = "graphExec",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecGetFlags,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphExecGetFlags,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphExecGetFlags($module, /, graphExec)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecGetFlags(cudaGraphExec_t graphExec, unsigned long long *flags)\n\n"
@@ -6687,10 +6687,10 @@ static const cb_safe_function safe_cudaGraphExecKernelNodeSetParams = {
     .function = &cb_function_cudaGraphExecKernelNodeSetParams,
     .signature.name = "cudaGraphExecKernelNodeSetParams", .signature.parameters = "hGraphExec node pNodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecKernelNodeSetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphExecKernelNodeSetParams,
     .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphExecKernelNodeSetParams($module, /, hGraphExec, node, pNodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecKernelNodeSetParams(cudaGraphExec_t hGraphExec, cudaGraphNode_t node, const struct cudaKernelNodeParams *pNodeParams)\n\n"
@@ -6707,10 +6707,10 @@ static const cb_safe_function safe_cudaGraphExecMemcpyNodeSetParams = {
     .function = &cb_function_cudaGraphExecMemcpyNodeSetParams,
     .signature.name = "cudaGraphExecMemcpyNodeSetParams", .signature.parameters = "hGraphExec node pNodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecMemcpyNodeSetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphExecMemcpyNodeSetParams,
     .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphExecMemcpyNodeSetParams($module, /, hGraphExec, node, pNodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecMemcpyNodeSetParams(cudaGraphExec_t hGraphExec, cudaGraphNode_t node, const struct cudaMemcpy3DParms *pNodeParams)\n\n"
@@ -6727,10 +6727,10 @@ static const cb_safe_function safe_cudaGraphExecMemcpyNodeSetParamsToSymbol = {
     .function = &cb_function_cudaGraphExecMemcpyNodeSetParamsToSymbol,
     .signature.name = "cudaGraphExecMemcpyNodeSetParamsToSymbol", .signature.parameters = "hGraphExec node symbol src count offset kind",
     .signature.parameter_count = 7, .signature.required = 7, .positional = 7,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecMemcpyNodeSetParamsToSymbol,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphExecMemcpyNodeSetParamsToSymbol,
     .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphExecMemcpyNodeSetParamsToSymbol($module, /, hGraphExec, node, symbol, src, count, offset, kind)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecMemcpyNodeSetParamsToSymbol(cudaGraphExec_t hGraphExec, cudaGraphNode_t node, const void *symbol, const void *src, size_t count, size_t offset, enum cudaMemcpyKind kind)\n\n"
@@ -6751,10 +6751,10 @@ static const cb_safe_function safe_cudaGraphExecMemcpyNodeSetParamsFromSymbol = 
     .function = &cb_function_cudaGraphExecMemcpyNodeSetParamsFromSymbol,
     .signature.name = "cudaGraphExecMemcpyNodeSetParamsFromSymbol", .signature.parameters = "hGraphExec node dst symbol count offset kind",
     .signature.parameter_count = 7, .signature.required = 7, .positional = 7,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecMemcpyNodeSetParamsFromSymbol,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphExecMemcpyNodeSetParamsFromSymbol,
     .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphExecMemcpyNodeSetParamsFromSymbol($module, /, hGraphExec, node, dst, symbol, count, offset, kind)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecMemcpyNodeSetParamsFromSymbol(cudaGraphExec_t hGraphExec, cudaGraphNode_t node, void *dst, const void *symbol, size_t count, size_t offset, enum cudaMemcpyKind kind)\n\n"
@@ -6775,10 +6775,10 @@ static const cb_safe_function safe_cudaGraphExecMemcpyNodeSetParams1D = {
     .function = &cb_function_cudaGraphExecMemcpyNodeSetParams1D,
     .signature.name = "cudaGraphExecMemcpyNodeSetParams1D", .signature.parameters = "hGraphExec node dst src count kind",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecMemcpyNodeSetParams1D,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphExecMemcpyNodeSetParams1D,
     .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphExecMemcpyNodeSetParams1D($module, /, hGraphExec, node, dst, src, count, kind)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecMemcpyNodeSetParams1D(cudaGraphExec_t hGraphExec, cudaGraphNode_t node, void *dst, const void *src, size_t count, enum cudaMemcpyKind kind)\n\n"
@@ -6798,10 +6798,10 @@ static const cb_safe_function safe_cudaGraphExecMemsetNodeSetParams = {
     .function = &cb_function_cudaGraphExecMemsetNodeSetParams,
     .signature.name = "cudaGraphExecMemsetNodeSetParams", .signature.parameters = "hGraphExec node pNodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecMemsetNodeSetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphExecMemsetNodeSetParams,
     .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphExecMemsetNodeSetParams($module, /, hGraphExec, node, pNodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecMemsetNodeSetParams(cudaGraphExec_t hGraphExec, cudaGraphNode_t node, const struct cudaMemsetParams *pNodeParams)\n\n"
@@ -6818,10 +6818,10 @@ static const cb_safe_function safe_cudaGraphExecHostNodeSetParams = {
     .function = &cb_function_cudaGraphExecHostNodeSetParams,
     .signature.name = "cudaGraphExecHostNodeSetParams", .signature.parameters = "hGraphExec node pNodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecHostNodeSetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphExecHostNodeSetParams,
     .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphExecHostNodeSetParams($module, /, hGraphExec, node, pNodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecHostNodeSetParams(cudaGraphExec_t hGraphExec, cudaGraphNode_t node, const struct cudaHostNodeParams *pNodeParams)\n\n"
@@ -6838,10 +6838,10 @@ static const cb_safe_function safe_cudaGraphExecChildGraphNodeSetParams = {
     .function = &cb_function_cudaGraphExecChildGraphNodeSetParams,
     .signature.name = "cudaGraphExecChildGraphNodeSetParams", .signature.parameters = "hGraphExec node childGraph",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecChildGraphNodeSetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphExecChildGraphNodeSetParams,
     .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphExecChildGraphNodeSetParams($module, /, hGraphExec, node, childGraph)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecChildGraphNodeSetParams(cudaGraphExec_t hGraphExec, cudaGraphNode_t node, cudaGraph_t childGraph)\n\n"
@@ -6858,10 +6858,10 @@ static const cb_safe_function safe_cudaGraphExecEventRecordNodeSetEvent = {
     .function = &cb_function_cudaGraphExecEventRecordNodeSetEvent,
     .signature.name = "cudaGraphExecEventRecordNodeSetEvent", .signature.parameters = "hGraphExec hNode event",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecEventRecordNodeSetEvent,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphExecEventRecordNodeSetEvent,
     .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphExecEventRecordNodeSetEvent($module, /, hGraphExec, hNode, event)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecEventRecordNodeSetEvent(cudaGraphExec_t hGraphExec, cudaGraphNode_t hNode, cudaEvent_t event)\n\n"
@@ -6878,10 +6878,10 @@ static const cb_safe_function safe_cudaGraphExecEventWaitNodeSetEvent = {
     .function = &cb_function_cudaGraphExecEventWaitNodeSetEvent,
     .signature.name = "cudaGraphExecEventWaitNodeSetEvent", .signature.parameters = "hGraphExec hNode event",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecEventWaitNodeSetEvent,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphExecEventWaitNodeSetEvent,
     .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphExecEventWaitNodeSetEvent($module, /, hGraphExec, hNode, event)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecEventWaitNodeSetEvent(cudaGraphExec_t hGraphExec, cudaGraphNode_t hNode, cudaEvent_t event)\n\n"
@@ -6898,10 +6898,10 @@ static const cb_safe_function safe_cudaGraphExecExternalSemaphoresSignalNodeSetP
     .function = &cb_function_cudaGraphExecExternalSemaphoresSignalNodeSetParams,
     .signature.name = "cudaGraphExecExternalSemaphoresSignalNodeSetParams", .signature.parameters = "hGraphExec hNode nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecExternalSemaphoresSignalNodeSetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphExecExternalSemaphoresSignalNodeSetParams,
     .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphExecExternalSemaphoresSignalNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecExternalSemaphoresSignalNodeSetParams(cudaGraphExec_t hGraphExec, cudaGraphNode_t hNode, const struct cudaExternalSemaphoreSignalNodeParams *nodeParams)\n\n"
@@ -6918,10 +6918,10 @@ static const cb_safe_function safe_cudaGraphExecExternalSemaphoresWaitNodeSetPar
     .function = &cb_function_cudaGraphExecExternalSemaphoresWaitNodeSetParams,
     .signature.name = "cudaGraphExecExternalSemaphoresWaitNodeSetParams", .signature.parameters = "hGraphExec hNode nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecExternalSemaphoresWaitNodeSetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphExecExternalSemaphoresWaitNodeSetParams,
     .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphExecExternalSemaphoresWaitNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecExternalSemaphoresWaitNodeSetParams(cudaGraphExec_t hGraphExec, cudaGraphNode_t hNode, const struct cudaExternalSemaphoreWaitNodeParams *nodeParams)\n\n"
@@ -6938,9 +6938,9 @@ static const cb_safe_function safe_cudaGraphNodeSetEnabled = {
     .function = &cb_function_cudaGraphNodeSetEnabled,
     .signature.name = "cudaGraphNodeSetEnabled", .signature.parameters = "hGraphExec hNode isEnabled",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphNodeSetEnabled,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphNodeSetEnabled,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphNodeSetEnabled($module, /, hGraphExec, hNode, isEnabled)\n"
            "--\n\n"
            "cudaError_t cudaGraphNodeSetEnabled(cudaGraphExec_t hGraphExec, cudaGraphNode_t hNode, unsigned int isEnabled)\n\n"
@@ -6957,9 +6957,9 @@ static const cb_safe_function safe_cudaGraphNodeGetEnabled = {
     .function = &cb_function_cudaGraphNodeGetEnabled,
     .signature.name = "cudaGraphNodeGetEnabled", .signature.parameters = "hGraphExec hNode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphNodeGetEnabled,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphNodeGetEnabled,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphNodeGetEnabled($module, /, hGraphExec, hNode)\n"
            "--\n\n"
            "cudaError_t cudaGraphNodeGetEnabled(cudaGraphExec_t hGraphExec, cudaGraphNode_t hNode, unsigned int *isEnabled)\n\n"
@@ -6976,9 +6976,9 @@ static const cb_safe_function safe_cudaGraphExecUpdate = {
     .function = &cb_function_cudaGraphExecUpdate,
     .signature.name = "cudaGraphExecUpdate", .signature.parameters = "hGraphExec hGraph",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecUpdate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphExecUpdate,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphExecUpdate($module, /, hGraphExec, hGraph)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecUpdate(cudaGraphExec_t hGraphExec, cudaGraph_t hGraph, cudaGraphExecUpdateResultInfo *resultInfo)\n\n"
@@ -6995,9 +6995,9 @@ static const cb_safe_function safe_cudaGraphUpload = {
     .function = &cb_function_cudaGraphUpload,
     .signature.name = "cudaGraphUpload", .signature.parameters = "graphExec stream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphUpload,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphUpload,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphUpload($module, /, graphExec, stream)\n"
            "--\n\n"
            "cudaError_t cudaGraphUpload(cudaGraphExec_t graphExec, cudaStream_t stream)\n\n"
@@ -7013,9 +7013,9 @@ static const cb_safe_function safe_cudaGraphLaunch = {
     .function = &cb_function_cudaGraphLaunch,
     .signature.name = "cudaGraphLaunch", .signature.parameters = "graphExec stream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphLaunch,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphLaunch,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphLaunch($module, /, graphExec, stream)\n"
            "--\n\n"
            "cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream)\n\n"
@@ -7035,14 +7035,14 @@ static const cb_safe_function safe_cudaGraphExecDestroy = {
     .function = &cb_function_cudaGraphExecDestroy,
     .signature.name = "cudaGraphExecDestroy", .signature.parameters = "graphExec",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecDestroy,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphExecDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* graphExec */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaGraphExecDestroy,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphExecDestroy($module, /, graphExec)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graphExec)\n\n"
@@ -7061,14 +7061,14 @@ static const cb_safe_function safe_cudaGraphDestroy = {
     .function = &cb_function_cudaGraphDestroy,
     .signature.name = "cudaGraphDestroy", .signature.parameters = "graph",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphDestroy,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* graph */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaGraphDestroy,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphDestroy($module, /, graph)\n"
            "--\n\n"
            "cudaError_t cudaGraphDestroy(cudaGraph_t graph)\n\n"
@@ -7083,9 +7083,9 @@ static const cb_safe_function safe_cudaGraphDebugDotPrint = {
     .function = &cb_function_cudaGraphDebugDotPrint,
     .signature.name = "cudaGraphDebugDotPrint", .signature.parameters = "graph path flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphDebugDotPrint,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphDebugDotPrint,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphDebugDotPrint($module, /, graph, path, flags)\n"
            "--\n\n"
            "cudaError_t cudaGraphDebugDotPrint(cudaGraph_t graph, const char *path, unsigned int flags)\n\n"
@@ -7102,14 +7102,14 @@ static const cb_safe_function safe_cudaUserObjectCreate = {
     .function = &cb_function_cudaUserObjectCreate,
     .signature.name = "cudaUserObjectCreate", .signature.parameters = "ptr destroy initialRefcount flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaUserObjectCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaUserObjectCreate,
     .products = (const cb_product[]){
         {&owners_of_CUuserObject, &destroyer_cudaUserObjectRelease, 0, CB_NONE, .arguments = {CB_ITSELF, 2},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaUserObjectCreate($module, /, ptr, destroy, initialRefcount, flags)\n"
            "--\n\n"
            "cudaError_t cudaUserObjectCreate(cudaUserObject_t *object_out, void *ptr, cudaHostFn_t destroy, unsigned int initialRefcount, unsigned int flags)\n\n"
@@ -7128,14 +7128,14 @@ static const cb_safe_function safe_cudaUserObjectRetain = {
     .function = &cb_function_cudaUserObjectRetain,
     .signature.name = "cudaUserObjectRetain", .signature.parameters = "object count",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaUserObjectRetain,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaUserObjectRetain,
     .products = (const cb_product[]){
         {&owners_of_CUuserObject, &destroyer_cudaUserObjectRelease, CB_NONE, 0, .arguments = {CB_ITSELF, 1},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaUserObjectRetain($module, /, object, count)\n"
            "--\n\n"
            "cudaError_t cudaUserObjectRetain(cudaUserObject_t object, unsigned int count)\n\n"
@@ -7156,7 +7156,7 @@ static const cb_safe_function safe_cudaUserObjectRelease = {
     .function = &cb_function_cudaUserObjectRelease,
     .signature.name = "cudaUserObjectRelease", .signature.parameters = "object count",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaUserObjectRelease,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaUserObjectRelease,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* object */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* count */
@@ -7164,7 +7164,7 @@ static const cb_safe_function safe_cudaUserObjectRelease = {
     .argument_count = 2,
     .destroyer = &destroyer_cudaUserObjectRelease,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaUserObjectRelease($module, /, object, count)\n"
            "--\n\n"
            "cudaError_t cudaUserObjectRelease(cudaUserObject_t object, unsigned int count)\n\n"
@@ -7180,9 +7180,9 @@ static const cb_safe_function safe_cudaGraphRetainUserObject = {
     .function = &cb_function_cudaGraphRetainUserObject,
     .signature.name = "cudaGraphRetainUserObject", .signature.parameters = "graph object count flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphRetainUserObject,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphRetainUserObject,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphRetainUserObject($module, /, graph, object, count, flags)\n"
            "--\n\n"
            "cudaError_t cudaGraphRetainUserObject(cudaGraph_t graph, cudaUserObject_t object, unsigned int count, unsigned int flags)\n\n"
@@ -7200,9 +7200,9 @@ static const cb_safe_function safe_cudaGraphReleaseUserObject = {
     .function = &cb_function_cudaGraphReleaseUserObject,
     .signature.name = "cudaGraphReleaseUserObject", .signature.parameters = "graph object count",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphReleaseUserObject,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphReleaseUserObject,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphReleaseUserObject($module, /, graph, object, count)\n"
            "--\n\n"
            "cudaError_t cudaGraphReleaseUserObject(cudaGraph_t graph, cudaUserObject_t object, unsigned int count)\n\n"
@@ -7223,7 +7223,7 @@ static const cb_safe_function safe_cudaGraphAddNode = {
     .function = &cb_function_cudaGraphAddNode,
     .signature.name = "cudaGraphAddNode", .signature.parameters = "graph pDependencies dependencyData nodeParams",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphAddNode,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphAddNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* graph */
         {CB_FROM_CALLER, 1, 1, 3, false, NULL}, /* pDependencies */
@@ -7239,7 +7239,7 @@ static const cb_safe_function safe_cudaGraphAddNode = {
     .product_count = 1,
     .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphAddNode($module, /, graph, pDependencies, dependencyData, nodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, const cudaGraphEdgeData *dependencyData, size_t numDependencies, struct cudaGraphNodeParams *nodeParams)\n\n"
@@ -7258,10 +7258,10 @@ static const cb_safe_function safe_cudaGraphNodeSetParams = {
     .function = &cb_function_cudaGraphNodeSetParams,
     .signature.name = "cudaGraphNodeSetParams", .signature.parameters = "node nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphNodeSetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphNodeSetParams,
     .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphNodeSetParams($module, /, node, nodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphNodeSetParams(cudaGraphNode_t node, struct cudaGraphNodeParams *nodeParams)\n\n"
@@ -7277,9 +7277,9 @@ static const cb_safe_function safe_cudaGraphNodeGetParams = {
     .function = &cb_function_cudaGraphNodeGetParams,
     .signature.name = "cudaGraphNodeGetParams", .signature.parameters = "node",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphNodeGetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphNodeGetParams,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphNodeGetParams($module, /, node)\n"
            "--\n\n"
            "cudaError_t cudaGraphNodeGetParams(cudaGraphNode_t node, struct cudaGraphNodeParams *nodeParams)\n\n"
@@ -7295,10 +7295,10 @@ static const cb_safe_function safe_cudaGraphExecNodeSetParams = {
     .function = &cb_function_cudaGraphExecNodeSetParams,
     .signature.name = "cudaGraphExecNodeSetParams", .signature.parameters = "graphExec node nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecNodeSetParams,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphExecNodeSetParams,
     .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphExecNodeSetParams($module, /, graphExec, node, nodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecNodeSetParams(cudaGraphExec_t graphExec, cudaGraphNode_t node, struct cudaGraphNodeParams *nodeParams)\n\n"
@@ -7315,14 +7315,14 @@ static const cb_safe_function safe_cudaGraphConditionalHandleCreate = {
     .function = &cb_function_cudaGraphConditionalHandleCreate,
     .signature.name = "cudaGraphConditionalHandleCreate", .signature.parameters = "graph defaultLaunchValue flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphConditionalHandleCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphConditionalHandleCreate,
     .products = (const cb_product[]){
         {&owners_of_CUgraphConditionalHandle, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphConditionalHandleCreate($module, /, graph, defaultLaunchValue, flags)\n"
            "--\n\n"
            "cudaError_t cudaGraphConditionalHandleCreate(cudaGraphConditionalHandle *pHandle_out, cudaGraph_t graph, unsigned int defaultLaunchValue, unsigned int flags)\n\n"
@@ -7340,14 +7340,14 @@ static const cb_safe_function safe_cudaGraphConditionalHandleCreate_v2 = {
     .function = &cb_function_cudaGraphConditionalHandleCreate_v2,
     .signature.name = "cudaGraphConditionalHandleCreate_v2", .signature.parameters = "graph ctx defaultLaunchValue flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphConditionalHandleCreate_v2,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphConditionalHandleCreate_v2,
     .products = (const cb_product[]){
         {&owners_of_CUgraphConditionalHandle, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphConditionalHandleCreate_v2($module, /, graph, ctx, defaultLaunchValue, flags)\n"
            "--\n\n"
            "cudaError_t cudaGraphConditionalHandleCreate_v2(cudaGraphConditionalHandle *pHandle_out, cudaGraph_t graph, cudaExecutionContext_t ctx, unsigned int defaultLaunchValue, unsigned int flags)\n\n"
@@ -7366,9 +7366,9 @@ static const cb_safe_function safe_cudaGetDriverEntryPoint = {
     .function = &cb_function_cudaGetDriverEntryPoint,
     .signature.name = "cudaGetDriverEntryPoint", .signature.parameters = "symbol flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetDriverEntryPoint,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGetDriverEntryPoint,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGetDriverEntryPoint($module, /, symbol, flags)\n"
            "--\n\n"
            "cudaError_t cudaGetDriverEntryPoint(const char *symbol, void **funcPtr, unsigned long long flags, enum cudaDriverEntryPointQueryResult *driverStatus)\n\n"
@@ -7386,9 +7386,9 @@ static const cb_safe_function safe_cudaGetDriverEntryPointByVersion = {
     .function = &cb_function_cudaGetDriverEntryPointByVersion,
     .signature.name = "cudaGetDriverEntryPointByVersion", .signature.parameters = "symbol cudaVersion flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetDriverEntryPointByVersion,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGetDriverEntryPointByVersion,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGetDriverEntryPointByVersion($module, /, symbol, cudaVersion, flags)\n"
            "--\n\n"
            "cudaError_t cudaGetDriverEntryPointByVersion(const char *symbol, void **funcPtr, unsigned int cudaVersion, unsigned long long flags, enum cudaDriverEntryPointQueryResult *driverStatus)\n\n"
@@ -7411,7 +7411,7 @@ static const cb_safe_function safe_cudaLibraryLoadData = {
     .function = &cb_function_cudaLibraryLoadData,
     .signature.name = "cudaLibraryLoadData", .signature.parameters = "code jitOptions jitOptionsValues libraryOptions libraryOptionValues",
     .signature.parameter_count = 5, .signature.required = 1, .positional = 5,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLibraryLoadData,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaLibraryLoadData,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* code */
         {CB_FROM_CALLER, 1, 1, 3, false, NULL}, /* jitOptions */
@@ -7428,7 +7428,7 @@ static const cb_safe_function safe_cudaLibraryLoadData = {
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaLibraryLoadData($module, /, code, jitOptions=None, jitOptionsValues=None, libraryOptions=None, libraryOptionValues=None)\n"
            "--\n\n"
            "cudaError_t cudaLibraryLoadData(cudaLibrary_t *library, const void *code, enum cudaJitOption *jitOptions, void **jitOptionsValues, unsigned int numJitOptions, enum cudaLibraryOption *libraryOptions, void **libraryOptionValues, unsigned int numLibraryOptions)\n\n"
@@ -7452,7 +7452,7 @@ static const cb_safe_function safe_cudaLibraryLoadFromFile = {
     .function = &cb_function_cudaLibraryLoadFromFile,
     .signature.name = "cudaLibraryLoadFromFile", .signature.parameters = "fileName jitOptions jitOptionsValues libraryOptions libraryOptionValues",
     .signature.parameter_count = 5, .signature.required = 1, .positional = 5,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLibraryLoadFromFile,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaLibraryLoadFromFile,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* fileName */
         {CB_FROM_CALLER, 1, 1, 3, false, NULL}, /* jitOptions */
@@ -7469,7 +7469,7 @@ static const cb_safe_function safe_cudaLibraryLoadFromFile = {
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaLibraryLoadFromFile($module, /, fileName, jitOptions=None, jitOptionsValues=None, libraryOptions=None, libraryOptionValues=None)\n"
            "--\n\n"
            "cudaError_t cudaLibraryLoadFromFile(cudaLibrary_t *library, const char *fileName, enum cudaJitOption *jitOptions, void **jitOptionsValues, unsigned int numJitOptions, enum cudaLibraryOption *libraryOptions, void **libraryOptionValues, unsigned int numLibraryOptions)\n\n"
@@ -7493,14 +7493,14 @@ static const cb_safe_function safe_cudaLibraryUnload = {
     .function = &cb_function_cudaLibraryUnload,
     .signature.name = "cudaLibraryUnload", .signature.parameters = "library",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLibraryUnload,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaLibraryUnload,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* library */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaLibraryUnload,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaLibraryUnload($module, /, library)\n"
            "--\n\n"
            "cudaError_t cudaLibraryUnload(cudaLibrary_t library)\n\n"
@@ -7515,14 +7515,14 @@ static const cb_safe_function safe_cudaLibraryGetKernel = {
     .function = &cb_function_cudaLibraryGetKernel,
     .signature.name = "cudaLibraryGetKernel", .signature.parameters = "library name",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLibraryGetKernel,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaLibraryGetKernel,
     .products = (const cb_product[]){
         {&owners_of_CUkernel, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUlibrary, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaLibraryGetKernel($module, /, library, name)\n"
            "--\n\n"
            "cudaError_t cudaLibraryGetKernel(cudaKernel_t *pKernel, cudaLibrary_t library, const char *name)\n\n"
@@ -7539,14 +7539,14 @@ static const cb_safe_function safe_cudaLibraryGetGlobal = {
     .function = &cb_function_cudaLibraryGetGlobal,
     .signature.name = "cudaLibraryGetGlobal", .signature.parameters = "library name",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLibraryGetGlobal,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaLibraryGetGlobal,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUlibrary, .holds_like = CB_NONE, .size = {CB_OUTPUT_0 + 1, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaLibraryGetGlobal($module, /, library, name)\n"
            "--\n\n"
            "cudaError_t cudaLibraryGetGlobal(void **dptr, size_t *bytes, cudaLibrary_t library, const char *name)\n\n"
@@ -7564,14 +7564,14 @@ static const cb_safe_function safe_cudaLibraryGetManaged = {
     .function = &cb_function_cudaLibraryGetManaged,
     .signature.name = "cudaLibraryGetManaged", .signature.parameters = "library name",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLibraryGetManaged,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaLibraryGetManaged,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUlibrary, .holds_like = CB_NONE, .size = {CB_OUTPUT_0 + 1, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaLibraryGetManaged($module, /, library, name)\n"
            "--\n\n"
            "cudaError_t cudaLibraryGetManaged(void **dptr, size_t *bytes, cudaLibrary_t library, const char *name)\n\n"
@@ -7589,14 +7589,14 @@ static const cb_safe_function safe_cudaLibraryGetUnifiedFunction = {
     .function = &cb_function_cudaLibraryGetUnifiedFunction,
     .signature.name = "cudaLibraryGetUnifiedFunction", .signature.parameters = "library symbol",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLibraryGetUnifiedFunction,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaLibraryGetUnifiedFunction,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .parent_type = &cb_type_CUlibrary, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaLibraryGetUnifiedFunction($module, /, library, symbol)\n"
            "--\n\n"
            "cudaError_t cudaLibraryGetUnifiedFunction(void **fptr, cudaLibrary_t library, const char *symbol)\n\n"
@@ -7613,9 +7613,9 @@ static const cb_safe_function safe_cudaLibraryGetKernelCount = {
     .function = &cb_function_cudaLibraryGetKernelCount,
     .signature.name = "cudaLibraryGetKernelCount", .signature.parameters = "lib",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLibraryGetKernelCount,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaLibraryGetKernelCount,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaLibraryGetKernelCount($module, /, lib)\n"
            "--\n\n"
            "cudaError_t cudaLibraryGetKernelCount(unsigned int *count, cudaLibrary_t lib)\n\n"
@@ -7635,7 +7635,7 @@ static const cb_safe_function safe_cudaLibraryEnumerateKernels = {
     .function = &cb_function_cudaLibraryEnumerateKernels,
     .signature.name = "cudaLibraryEnumerateKernels", .signature.parameters = "lib",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLibraryEnumerateKernels,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaLibraryEnumerateKernels,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_COUNTER, 1, CB_NONE, CB_NONE, false, &cb_function_cudaLibraryGetKernelCount}, /* numKernels */
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* lib */
@@ -7647,7 +7647,7 @@ static const cb_safe_function safe_cudaLibraryEnumerateKernels = {
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaLibraryEnumerateKernels($module, /, lib)\n"
            "--\n\n"
            "cudaError_t cudaLibraryEnumerateKernels(cudaKernel_t *kernels, unsigned int numKernels, cudaLibrary_t lib)\n\n"
@@ -7663,9 +7663,9 @@ static const cb_safe_function safe_cudaKernelSetAttributeForDevice = {
     .function = &cb_function_cudaKernelSetAttributeForDevice,
     .signature.name = "cudaKernelSetAttributeForDevice", .signature.parameters = "kernel attr value device",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaKernelSetAttributeForDevice,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaKernelSetAttributeForDevice,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaKernelSetAttributeForDevice($module, /, kernel, attr, value, device)\n"
            "--\n\n"
            "cudaError_t cudaKernelSetAttributeForDevice(cudaKernel_t kernel, enum cudaFuncAttribute attr, int value, int device)\n\n"
@@ -7683,9 +7683,9 @@ static const cb_safe_function safe_cudaDeviceGetDevResource = {
     .function = &cb_function_cudaDeviceGetDevResource,
     .signature.name = "cudaDeviceGetDevResource", .signature.parameters = "device typename|type",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetDevResource,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDeviceGetDevResource,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDeviceGetDevResource($module, /, device, typename)\n"
            "--\n\n"
            "cudaError_t cudaDeviceGetDevResource(int device, cudaDevResource *resource, enum cudaDevResourceType type)\n\n"
@@ -7706,7 +7706,7 @@ static const cb_safe_function safe_cudaDevSmResourceSplitByCount = {
     .function = &cb_function_cudaDevSmResourceSplitByCount,
     .signature.name = "cudaDevSmResourceSplitByCount", .signature.parameters = "nbGroups input_|input flags minCount",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDevSmResourceSplitByCount,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDevSmResourceSplitByCount,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_TOTAL, 1, 0, CB_NONE, false, NULL}, /* nbGroups */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* input */
@@ -7721,7 +7721,7 @@ static const cb_safe_function safe_cudaDevSmResourceSplitByCount = {
     },
     .result_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDevSmResourceSplitByCount($module, /, nbGroups, input_, flags, minCount)\n"
            "--\n\n"
            "cudaError_t cudaDevSmResourceSplitByCount(cudaDevResource *result, unsigned int *nbGroups, const cudaDevResource *input, cudaDevResource *remaining, unsigned int flags, unsigned int minCount)\n\n"
@@ -7745,7 +7745,7 @@ static const cb_safe_function safe_cudaDevSmResourceSplit = {
     .function = &cb_function_cudaDevSmResourceSplit,
     .signature.name = "cudaDevSmResourceSplit", .signature.parameters = "input_|input flags groupParams query_only",
     .signature.parameter_count = 4, .signature.required = 3, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDevSmResourceSplit,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDevSmResourceSplit,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_LENGTH, 3, CB_NONE, CB_NONE, false, NULL}, /* nbGroups */
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* input */
@@ -7755,7 +7755,7 @@ static const cb_safe_function safe_cudaDevSmResourceSplit = {
     },
     .argument_count = 5,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDevSmResourceSplit($module, /, input_, flags, groupParams, query_only=False)\n"
            "--\n\n"
            "cudaError_t cudaDevSmResourceSplit(cudaDevResource *result, unsigned int nbGroups, const cudaDevResource *input, cudaDevResource *remainder, unsigned int flags, cudaDevSmResourceGroupParams *groupParams)\n\n"
@@ -7779,14 +7779,14 @@ static const cb_safe_function safe_cudaDevResourceGenerateDesc = {
     .function = &cb_function_cudaDevResourceGenerateDesc,
     .signature.name = "cudaDevResourceGenerateDesc", .signature.parameters = "resources",
     .signature.parameter_count = 1, .signature.required = 0, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDevResourceGenerateDesc,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDevResourceGenerateDesc,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, 1, false, NULL}, /* resources */
         {CB_FROM_LENGTH, 0, CB_NONE, CB_NONE, false, NULL}, /* nbResources */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDevResourceGenerateDesc($module, /, resources=None)\n"
            "--\n\n"
            "cudaError_t cudaDevResourceGenerateDesc(cudaDevResourceDesc_t *phDesc, cudaDevResource *resources, unsigned int nbResources)\n\n"
@@ -7802,14 +7802,14 @@ static const cb_safe_function safe_cudaGreenCtxCreate = {
     .function = &cb_function_cudaGreenCtxCreate,
     .signature.name = "cudaGreenCtxCreate", .signature.parameters = "desc device flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGreenCtxCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGreenCtxCreate,
     .products = (const cb_product[]){
         {&owners_of_cudaExecutionContext_t, &destroyer_cudaExecutionCtxDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGreenCtxCreate($module, /, desc, device, flags)\n"
            "--\n\n"
            "cudaError_t cudaGreenCtxCreate(cudaExecutionContext_t *phCtx, cudaDevResourceDesc_t desc, int device, unsigned int flags)\n\n"
@@ -7831,14 +7831,14 @@ static const cb_safe_function safe_cudaExecutionCtxDestroy = {
     .function = &cb_function_cudaExecutionCtxDestroy,
     .signature.name = "cudaExecutionCtxDestroy", .signature.parameters = "ctx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaExecutionCtxDestroy,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaExecutionCtxDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* ctx */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaExecutionCtxDestroy,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaExecutionCtxDestroy($module, /, ctx)\n"
            "--\n\n"
            "cudaError_t cudaExecutionCtxDestroy(cudaExecutionContext_t ctx)\n\n"
@@ -7853,9 +7853,9 @@ static const cb_safe_function safe_cudaExecutionCtxGetDevResource = {
     .function = &cb_function_cudaExecutionCtxGetDevResource,
     .signature.name = "cudaExecutionCtxGetDevResource", .signature.parameters = "ctx typename|type",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaExecutionCtxGetDevResource,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaExecutionCtxGetDevResource,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaExecutionCtxGetDevResource($module, /, ctx, typename)\n"
            "--\n\n"
            "cudaError_t cudaExecutionCtxGetDevResource(cudaExecutionContext_t ctx, cudaDevResource *resource, enum cudaDevResourceType type)\n\n"
@@ -7872,9 +7872,9 @@ static const cb_safe_function safe_cudaExecutionCtxGetDevice = {
     .function = &cb_function_cudaExecutionCtxGetDevice,
     .signature.name = "cudaExecutionCtxGetDevice", .signature.parameters = "ctx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaExecutionCtxGetDevice,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaExecutionCtxGetDevice,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaExecutionCtxGetDevice($module, /, ctx)\n"
            "--\n\n"
            "cudaError_t cudaExecutionCtxGetDevice(int *device, cudaExecutionContext_t ctx)\n\n"
@@ -7890,9 +7890,9 @@ static const cb_safe_function safe_cudaExecutionCtxGetId = {
     .function = &cb_function_cudaExecutionCtxGetId,
     .signature.name = "cudaExecutionCtxGetId", .signature.parameters = "ctx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaExecutionCtxGetId,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaExecutionCtxGetId,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaExecutionCtxGetId($module, /, ctx)\n"
            "--\n\n"
            "cudaError_t cudaExecutionCtxGetId(cudaExecutionContext_t ctx, unsigned long long *ctxId)\n\n"
@@ -7908,14 +7908,14 @@ static const cb_safe_function safe_cudaExecutionCtxStreamCreate = {
     .function = &cb_function_cudaExecutionCtxStreamCreate,
     .signature.name = "cudaExecutionCtxStreamCreate", .signature.parameters = "ctx flags priority",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaExecutionCtxStreamCreate,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaExecutionCtxStreamCreate,
     .products = (const cb_product[]){
         {&owners_of_CUstream, &destroyer_cudaStreamDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = 0, .parent_type = &cb_type_cudaExecutionContext_t, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaExecutionCtxStreamCreate($module, /, ctx, flags, priority)\n"
            "--\n\n"
            "cudaError_t cudaExecutionCtxStreamCreate(cudaStream_t *phStream, cudaExecutionContext_t ctx, unsigned int flags, int priority)\n\n"
@@ -7933,9 +7933,9 @@ static const cb_safe_function safe_cudaExecutionCtxSynchronize = {
     .function = &cb_function_cudaExecutionCtxSynchronize,
     .signature.name = "cudaExecutionCtxSynchronize", .signature.parameters = "ctx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaExecutionCtxSynchronize,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaExecutionCtxSynchronize,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaExecutionCtxSynchronize($module, /, ctx)\n"
            "--\n\n"
            "cudaError_t cudaExecutionCtxSynchronize(cudaExecutionContext_t ctx)\n\n"
@@ -7950,9 +7950,9 @@ static const cb_safe_function safe_cudaStreamGetDevResource = {
     .function = &cb_function_cudaStreamGetDevResource,
     .signature.name = "cudaStreamGetDevResource", .signature.parameters = "hStream typename|type",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamGetDevResource,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaStreamGetDevResource,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaStreamGetDevResource($module, /, hStream, typename)\n"
            "--\n\n"
            "cudaError_t cudaStreamGetDevResource(cudaStream_t hStream, cudaDevResource *resource, enum cudaDevResourceType type)\n\n"
@@ -7969,9 +7969,9 @@ static const cb_safe_function safe_cudaExecutionCtxRecordEvent = {
     .function = &cb_function_cudaExecutionCtxRecordEvent,
     .signature.name = "cudaExecutionCtxRecordEvent", .signature.parameters = "ctx event",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaExecutionCtxRecordEvent,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaExecutionCtxRecordEvent,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaExecutionCtxRecordEvent($module, /, ctx, event)\n"
            "--\n\n"
            "cudaError_t cudaExecutionCtxRecordEvent(cudaExecutionContext_t ctx, cudaEvent_t event)\n\n"
@@ -7987,9 +7987,9 @@ static const cb_safe_function safe_cudaExecutionCtxWaitEvent = {
     .function = &cb_function_cudaExecutionCtxWaitEvent,
     .signature.name = "cudaExecutionCtxWaitEvent", .signature.parameters = "ctx event",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaExecutionCtxWaitEvent,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaExecutionCtxWaitEvent,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaExecutionCtxWaitEvent($module, /, ctx, event)\n"
            "--\n\n"
            "cudaError_t cudaExecutionCtxWaitEvent(cudaExecutionContext_t ctx, cudaEvent_t event)\n\n"
@@ -8005,9 +8005,9 @@ static const cb_safe_function safe_cudaDeviceGetExecutionCtx = {
     .function = &cb_function_cudaDeviceGetExecutionCtx,
     .signature.name = "cudaDeviceGetExecutionCtx", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetExecutionCtx,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaDeviceGetExecutionCtx,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaDeviceGetExecutionCtx($module, /, device)\n"
            "--\n\n"
            "cudaError_t cudaDeviceGetExecutionCtx(cudaExecutionContext_t *ctx, int device)\n\n"
@@ -8023,9 +8023,9 @@ static const cb_safe_function safe_cudaGetExportTable = {
     .function = &cb_function_cudaGetExportTable,
     .signature.name = "cudaGetExportTable", .signature.parameters = "pExportTableId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetExportTable,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGetExportTable,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGetExportTable($module, /, pExportTableId)\n"
            "--\n\n"
            "cudaError_t cudaGetExportTable(const void **ppExportTable, const cudaUUID_t *pExportTableId)\n\n"
@@ -8041,9 +8041,9 @@ static const cb_safe_function safe_cudaGetFuncBySymbol = {
     .function = &cb_function_cudaGetFuncBySymbol,
     .signature.name = "cudaGetFuncBySymbol", .signature.parameters = "symbolPtr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetFuncBySymbol,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGetFuncBySymbol,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGetFuncBySymbol($module, /, symbolPtr)\n"
            "--\n\n"
            "cudaError_t cudaGetFuncBySymbol(cudaFunction_t *functionPtr, const void *symbolPtr)\n\n"
@@ -8059,9 +8059,9 @@ static const cb_safe_function safe_cudaGetKernel = {
     .function = &cb_function_cudaGetKernel,
     .signature.name = "cudaGetKernel", .signature.parameters = "entryFuncAddr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetKernel,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGetKernel,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGetKernel($module, /, entryFuncAddr)\n"
            "--\n\n"
            "cudaError_t cudaGetKernel(cudaKernel_t *kernelPtr, const void *entryFuncAddr)\n\n"
@@ -8077,9 +8077,9 @@ static const cb_safe_function safe_cudaProfilerStart = {
     .function = &cb_function_cudaProfilerStart,
     .signature.name = "cudaProfilerStart", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaProfilerStart,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaProfilerStart,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaProfilerStart($module, /)\n"
            "--\n\n"
            "cudaError_t cudaProfilerStart(void)\n\n"
@@ -8093,9 +8093,9 @@ static const cb_safe_function safe_cudaProfilerStop = {
     .function = &cb_function_cudaProfilerStop,
     .signature.name = "cudaProfilerStop", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaProfilerStop,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaProfilerStop,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaProfilerStop($module, /)\n"
            "--\n\n"
            "cudaError_t cudaProfilerStop(void)\n\n"
@@ -8109,9 +8109,9 @@ static const cb_safe_function safe_cudaGLGetDevices = {
     .function = &cb_function_cudaGLGetDevices,
     .signature.name = "cudaGLGetDevices", .signature.parameters = "cudaDeviceCount deviceList",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGLGetDevices,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGLGetDevices,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGLGetDevices($module, /, cudaDeviceCount, deviceList)\n"
            "--\n\n"
            "cudaError_t cudaGLGetDevices(unsigned int *pCudaDeviceCount, int *pCudaDevices, unsigned int cudaDeviceCount, enum cudaGLDeviceList deviceList)\n\n"
@@ -8129,14 +8129,14 @@ static const cb_safe_function safe_cudaGraphicsGLRegisterImage = {
     .function = &cb_function_cudaGraphicsGLRegisterImage,
     .signature.name = "cudaGraphicsGLRegisterImage", .signature.parameters = "image target flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsGLRegisterImage,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphicsGLRegisterImage,
     .products = (const cb_product[]){
         {&owners_of_CUgraphicsResource, &destroyer_cudaGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphicsGLRegisterImage($module, /, image, target, flags)\n"
            "--\n\n"
            "cudaError_t cudaGraphicsGLRegisterImage(struct cudaGraphicsResource **resource, GLuint image, GLenum target, unsigned int flags)\n\n"
@@ -8154,14 +8154,14 @@ static const cb_safe_function safe_cudaGraphicsGLRegisterBuffer = {
     .function = &cb_function_cudaGraphicsGLRegisterBuffer,
     .signature.name = "cudaGraphicsGLRegisterBuffer", .signature.parameters = "buffer flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsGLRegisterBuffer,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphicsGLRegisterBuffer,
     .products = (const cb_product[]){
         {&owners_of_CUgraphicsResource, &destroyer_cudaGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphicsGLRegisterBuffer($module, /, buffer, flags)\n"
            "--\n\n"
            "cudaError_t cudaGraphicsGLRegisterBuffer(struct cudaGraphicsResource **resource, GLuint buffer, unsigned int flags)\n\n"
@@ -8178,9 +8178,9 @@ static const cb_safe_function safe_cudaGLSetGLDevice = {
     .function = &cb_function_cudaGLSetGLDevice,
     .signature.name = "cudaGLSetGLDevice", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGLSetGLDevice,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGLSetGLDevice,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGLSetGLDevice($module, /, device)\n"
            "--\n\n"
            "cudaError_t cudaGLSetGLDevice(int device)\n\n"
@@ -8195,9 +8195,9 @@ static const cb_safe_function safe_cudaGLRegisterBufferObject = {
     .function = &cb_function_cudaGLRegisterBufferObject,
     .signature.name = "cudaGLRegisterBufferObject", .signature.parameters = "bufObj",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGLRegisterBufferObject,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGLRegisterBufferObject,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGLRegisterBufferObject($module, /, bufObj)\n"
            "--\n\n"
            "cudaError_t cudaGLRegisterBufferObject(GLuint bufObj)\n\n"
@@ -8212,9 +8212,9 @@ static const cb_safe_function safe_cudaGLMapBufferObject = {
     .function = &cb_function_cudaGLMapBufferObject,
     .signature.name = "cudaGLMapBufferObject", .signature.parameters = "bufObj",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGLMapBufferObject,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGLMapBufferObject,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGLMapBufferObject($module, /, bufObj)\n"
            "--\n\n"
            "cudaError_t cudaGLMapBufferObject(void **devPtr, GLuint bufObj)\n\n"
@@ -8230,9 +8230,9 @@ static const cb_safe_function safe_cudaGLUnmapBufferObject = {
     .function = &cb_function_cudaGLUnmapBufferObject,
     .signature.name = "cudaGLUnmapBufferObject", .signature.parameters = "bufObj",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGLUnmapBufferObject,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGLUnmapBufferObject,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGLUnmapBufferObject($module, /, bufObj)\n"
            "--\n\n"
            "cudaError_t cudaGLUnmapBufferObject(GLuint bufObj)\n\n"
@@ -8247,9 +8247,9 @@ static const cb_safe_function safe_cudaGLUnregisterBufferObject = {
     .function = &cb_function_cudaGLUnregisterBufferObject,
     .signature.name = "cudaGLUnregisterBufferObject", .signature.parameters = "bufObj",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGLUnregisterBufferObject,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGLUnregisterBufferObject,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGLUnregisterBufferObject($module, /, bufObj)\n"
            "--\n\n"
            "cudaError_t cudaGLUnregisterBufferObject(GLuint bufObj)\n\n"
@@ -8264,9 +8264,9 @@ static const cb_safe_function safe_cudaGLSetBufferObjectMapFlags = {
     .function = &cb_function_cudaGLSetBufferObjectMapFlags,
     .signature.name = "cudaGLSetBufferObjectMapFlags", .signature.parameters = "bufObj flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGLSetBufferObjectMapFlags,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGLSetBufferObjectMapFlags,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGLSetBufferObjectMapFlags($module, /, bufObj, flags)\n"
            "--\n\n"
            "cudaError_t cudaGLSetBufferObjectMapFlags(GLuint bufObj, unsigned int flags)\n\n"
@@ -8282,9 +8282,9 @@ static const cb_safe_function safe_cudaGLMapBufferObjectAsync = {
     .function = &cb_function_cudaGLMapBufferObjectAsync,
     .signature.name = "cudaGLMapBufferObjectAsync", .signature.parameters = "bufObj stream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGLMapBufferObjectAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGLMapBufferObjectAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGLMapBufferObjectAsync($module, /, bufObj, stream)\n"
            "--\n\n"
            "cudaError_t cudaGLMapBufferObjectAsync(void **devPtr, GLuint bufObj, cudaStream_t stream)\n\n"
@@ -8301,9 +8301,9 @@ static const cb_safe_function safe_cudaGLUnmapBufferObjectAsync = {
     .function = &cb_function_cudaGLUnmapBufferObjectAsync,
     .signature.name = "cudaGLUnmapBufferObjectAsync", .signature.parameters = "bufObj stream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGLUnmapBufferObjectAsync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGLUnmapBufferObjectAsync,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGLUnmapBufferObjectAsync($module, /, bufObj, stream)\n"
            "--\n\n"
            "cudaError_t cudaGLUnmapBufferObjectAsync(GLuint bufObj, cudaStream_t stream)\n\n"
@@ -8319,14 +8319,14 @@ static const cb_safe_function safe_cudaGraphicsEGLRegisterImage = {
     .function = &cb_function_cudaGraphicsEGLRegisterImage,
     .signature.name = "cudaGraphicsEGLRegisterImage", .signature.parameters = "image flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsEGLRegisterImage,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphicsEGLRegisterImage,
     .products = (const cb_product[]){
         {&owners_of_CUgraphicsResource, &destroyer_cudaGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphicsEGLRegisterImage($module, /, image, flags)\n"
            "--\n\n"
            "cudaError_t cudaGraphicsEGLRegisterImage(struct cudaGraphicsResource **pCudaResource, EGLImageKHR image, unsigned int flags)\n\n"
@@ -8343,14 +8343,14 @@ static const cb_safe_function safe_cudaEGLStreamConsumerConnect = {
     .function = &cb_function_cudaEGLStreamConsumerConnect,
     .signature.name = "cudaEGLStreamConsumerConnect", .signature.parameters = "eglStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEGLStreamConsumerConnect,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaEGLStreamConsumerConnect,
     .products = (const cb_product[]){
         {&owners_of_CUeglStreamConnection, &destroyer_cudaEGLStreamConsumerDisconnect, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaEGLStreamConsumerConnect($module, /, eglStream)\n"
            "--\n\n"
            "cudaError_t cudaEGLStreamConsumerConnect(cudaEglStreamConnection *conn, EGLStreamKHR eglStream)\n\n"
@@ -8366,14 +8366,14 @@ static const cb_safe_function safe_cudaEGLStreamConsumerConnectWithFlags = {
     .function = &cb_function_cudaEGLStreamConsumerConnectWithFlags,
     .signature.name = "cudaEGLStreamConsumerConnectWithFlags", .signature.parameters = "eglStream flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEGLStreamConsumerConnectWithFlags,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaEGLStreamConsumerConnectWithFlags,
     .products = (const cb_product[]){
         {&owners_of_CUeglStreamConnection, &destroyer_cudaEGLStreamConsumerDisconnect, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaEGLStreamConsumerConnectWithFlags($module, /, eglStream, flags)\n"
            "--\n\n"
            "cudaError_t cudaEGLStreamConsumerConnectWithFlags(cudaEglStreamConnection *conn, EGLStreamKHR eglStream, unsigned int flags)\n\n"
@@ -8394,14 +8394,14 @@ static const cb_safe_function safe_cudaEGLStreamConsumerDisconnect = {
     .function = &cb_function_cudaEGLStreamConsumerDisconnect,
     .signature.name = "cudaEGLStreamConsumerDisconnect", .signature.parameters = "conn",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEGLStreamConsumerDisconnect,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaEGLStreamConsumerDisconnect,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* conn */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaEGLStreamConsumerDisconnect,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaEGLStreamConsumerDisconnect($module, /, conn)\n"
            "--\n\n"
            "cudaError_t cudaEGLStreamConsumerDisconnect(cudaEglStreamConnection *conn)\n\n"
@@ -8416,9 +8416,9 @@ static const cb_safe_function safe_cudaEGLStreamConsumerAcquireFrame = {
     .function = &cb_function_cudaEGLStreamConsumerAcquireFrame,
     .signature.name = "cudaEGLStreamConsumerAcquireFrame", .signature.parameters = "conn pCudaResource pStream timeout",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEGLStreamConsumerAcquireFrame,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaEGLStreamConsumerAcquireFrame,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaEGLStreamConsumerAcquireFrame($module, /, conn, pCudaResource, pStream, timeout)\n"
            "--\n\n"
            "cudaError_t cudaEGLStreamConsumerAcquireFrame(cudaEglStreamConnection *conn, cudaGraphicsResource_t *pCudaResource, cudaStream_t *pStream, unsigned int timeout)\n\n"
@@ -8436,9 +8436,9 @@ static const cb_safe_function safe_cudaEGLStreamConsumerReleaseFrame = {
     .function = &cb_function_cudaEGLStreamConsumerReleaseFrame,
     .signature.name = "cudaEGLStreamConsumerReleaseFrame", .signature.parameters = "conn pCudaResource pStream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEGLStreamConsumerReleaseFrame,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaEGLStreamConsumerReleaseFrame,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaEGLStreamConsumerReleaseFrame($module, /, conn, pCudaResource, pStream)\n"
            "--\n\n"
            "cudaError_t cudaEGLStreamConsumerReleaseFrame(cudaEglStreamConnection *conn, cudaGraphicsResource_t pCudaResource, cudaStream_t *pStream)\n\n"
@@ -8455,14 +8455,14 @@ static const cb_safe_function safe_cudaEGLStreamProducerConnect = {
     .function = &cb_function_cudaEGLStreamProducerConnect,
     .signature.name = "cudaEGLStreamProducerConnect", .signature.parameters = "eglStream width height",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEGLStreamProducerConnect,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaEGLStreamProducerConnect,
     .products = (const cb_product[]){
         {&owners_of_CUeglStreamConnection, &destroyer_cudaEGLStreamProducerDisconnect, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaEGLStreamProducerConnect($module, /, eglStream, width, height)\n"
            "--\n\n"
            "cudaError_t cudaEGLStreamProducerConnect(cudaEglStreamConnection *conn, EGLStreamKHR eglStream, EGLint width, EGLint height)\n\n"
@@ -8484,14 +8484,14 @@ static const cb_safe_function safe_cudaEGLStreamProducerDisconnect = {
     .function = &cb_function_cudaEGLStreamProducerDisconnect,
     .signature.name = "cudaEGLStreamProducerDisconnect", .signature.parameters = "conn",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEGLStreamProducerDisconnect,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaEGLStreamProducerDisconnect,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* conn */
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaEGLStreamProducerDisconnect,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaEGLStreamProducerDisconnect($module, /, conn)\n"
            "--\n\n"
            "cudaError_t cudaEGLStreamProducerDisconnect(cudaEglStreamConnection *conn)\n\n"
@@ -8506,9 +8506,9 @@ static const cb_safe_function safe_cudaEGLStreamProducerPresentFrame = {
     .function = &cb_function_cudaEGLStreamProducerPresentFrame,
     .signature.name = "cudaEGLStreamProducerPresentFrame", .signature.parameters = "conn eglframe pStream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEGLStreamProducerPresentFrame,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaEGLStreamProducerPresentFrame,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaEGLStreamProducerPresentFrame($module, /, conn, eglframe, pStream)\n"
            "--\n\n"
            "cudaError_t cudaEGLStreamProducerPresentFrame(cudaEglStreamConnection *conn, cudaEglFrame eglframe, cudaStream_t *pStream)\n\n"
@@ -8525,9 +8525,9 @@ static const cb_safe_function safe_cudaEGLStreamProducerReturnFrame = {
     .function = &cb_function_cudaEGLStreamProducerReturnFrame,
     .signature.name = "cudaEGLStreamProducerReturnFrame", .signature.parameters = "conn eglframe pStream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEGLStreamProducerReturnFrame,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaEGLStreamProducerReturnFrame,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaEGLStreamProducerReturnFrame($module, /, conn, eglframe, pStream)\n"
            "--\n\n"
            "cudaError_t cudaEGLStreamProducerReturnFrame(cudaEglStreamConnection *conn, cudaEglFrame *eglframe, cudaStream_t *pStream)\n\n"
@@ -8544,9 +8544,9 @@ static const cb_safe_function safe_cudaGraphicsResourceGetMappedEglFrame = {
     .function = &cb_function_cudaGraphicsResourceGetMappedEglFrame,
     .signature.name = "cudaGraphicsResourceGetMappedEglFrame", .signature.parameters = "resource index mipLevel",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsResourceGetMappedEglFrame,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphicsResourceGetMappedEglFrame,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphicsResourceGetMappedEglFrame($module, /, resource, index, mipLevel)\n"
            "--\n\n"
            "cudaError_t cudaGraphicsResourceGetMappedEglFrame(cudaEglFrame *eglFrame, cudaGraphicsResource_t resource, unsigned int index, unsigned int mipLevel)\n\n"
@@ -8564,14 +8564,14 @@ static const cb_safe_function safe_cudaEventCreateFromEGLSync = {
     .function = &cb_function_cudaEventCreateFromEGLSync,
     .signature.name = "cudaEventCreateFromEGLSync", .signature.parameters = "eglSync flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEventCreateFromEGLSync,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaEventCreateFromEGLSync,
     .products = (const cb_product[]){
         {&owners_of_CUevent, &destroyer_cudaEventDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaEventCreateFromEGLSync($module, /, eglSync, flags)\n"
            "--\n\n"
            "cudaError_t cudaEventCreateFromEGLSync(cudaEvent_t *phEvent, EGLSyncKHR eglSync, unsigned int flags)\n\n"
@@ -8588,9 +8588,9 @@ static const cb_safe_function safe_cudaVDPAUGetDevice = {
     .function = &cb_function_cudaVDPAUGetDevice,
     .signature.name = "cudaVDPAUGetDevice", .signature.parameters = "vdpDevice vdpGetProcAddress",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaVDPAUGetDevice,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaVDPAUGetDevice,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaVDPAUGetDevice($module, /, vdpDevice, vdpGetProcAddress)\n"
            "--\n\n"
            "cudaError_t cudaVDPAUGetDevice(int *device, VdpDevice vdpDevice, VdpGetProcAddress *vdpGetProcAddress)\n\n"
@@ -8607,9 +8607,9 @@ static const cb_safe_function safe_cudaVDPAUSetVDPAUDevice = {
     .function = &cb_function_cudaVDPAUSetVDPAUDevice,
     .signature.name = "cudaVDPAUSetVDPAUDevice", .signature.parameters = "device vdpDevice vdpGetProcAddress",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaVDPAUSetVDPAUDevice,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaVDPAUSetVDPAUDevice,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaVDPAUSetVDPAUDevice($module, /, device, vdpDevice, vdpGetProcAddress)\n"
            "--\n\n"
            "cudaError_t cudaVDPAUSetVDPAUDevice(int device, VdpDevice vdpDevice, VdpGetProcAddress *vdpGetProcAddress)\n\n"
@@ -8626,14 +8626,14 @@ static const cb_safe_function safe_cudaGraphicsVDPAURegisterVideoSurface = {
     .function = &cb_function_cudaGraphicsVDPAURegisterVideoSurface,
     .signature.name = "cudaGraphicsVDPAURegisterVideoSurface", .signature.parameters = "vdpSurface flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsVDPAURegisterVideoSurface,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphicsVDPAURegisterVideoSurface,
     .products = (const cb_product[]){
         {&owners_of_CUgraphicsResource, &destroyer_cudaGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphicsVDPAURegisterVideoSurface($module, /, vdpSurface, flags)\n"
            "--\n\n"
            "cudaError_t cudaGraphicsVDPAURegisterVideoSurface(struct cudaGraphicsResource **resource, VdpVideoSurface vdpSurface, unsigned int flags)\n\n"
@@ -8650,14 +8650,14 @@ static const cb_safe_function safe_cudaGraphicsVDPAURegisterOutputSurface = {
     .function = &cb_function_cudaGraphicsVDPAURegisterOutputSurface,
     .signature.name = "cudaGraphicsVDPAURegisterOutputSurface", .signature.parameters = "vdpSurface flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsVDPAURegisterOutputSurface,
+    .signature.cache = &(cb_function_cache){0}, .method = method_cudaGraphicsVDPAURegisterOutputSurface,
     .products = (const cb_product[]){
         {&owners_of_CUgraphicsResource, &destroyer_cudaGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
-    .signature.doc =
+    .doc =
            "cudaGraphicsVDPAURegisterOutputSurface($module, /, vdpSurface, flags)\n"
            "--\n\n"
            "cudaError_t cudaGraphicsVDPAURegisterOutputSurface(struct cudaGraphicsResource **resource, VdpOutputSurface vdpSurface, unsigned int flags)\n\n"

@@ -3428,14 +3428,14 @@ def cuLaunchKernel(
     blockDimZ: _t.Int,
     sharedMemBytes: _t.Int,
     hStream: CUstream | _t.Stream | _t.Raw,
-    kernelParams: _t.KernelArguments | _t.KernelParams,
+    kernelParams: _t.CheckedArguments | _t.KernelParams,
     extra: _t.LaunchExtra = None,
 ) -> None: ...
 
 def cuLaunchKernelEx(
     config: CUlaunchConfig | None,
     f: CUfunction | CUkernel | _t.Raw,
-    kernelParams: _t.KernelArguments | _t.KernelParams,
+    kernelParams: _t.CheckedArguments | _t.KernelParams,
     extra: _t.LaunchExtra = None,
 ) -> None: ...
 
@@ -3449,7 +3449,7 @@ def cuLaunchCooperativeKernel(
     blockDimZ: _t.Int,
     sharedMemBytes: _t.Int,
     hStream: CUstream | _t.Stream | _t.Raw,
-    kernelParams: _t.KernelArguments | _t.KernelParams,
+    kernelParams: _t.CheckedArguments | _t.KernelParams,
 ) -> None: ...
 
 def cuLaunchHostFunc(

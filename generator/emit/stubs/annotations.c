@@ -106,7 +106,7 @@ const char *taken_by_member(const Field *field) {
         return field->usage & USE_AS_BYTES ? "_t.ByteItems | None"
                                            : taken_list(field->type, field->usage);
     case FORM_KERNEL_PARAMS:
-        return "_t.KernelArguments | _t.KernelParams";
+        return "_t.CheckedArguments | _t.KernelParams";
     case FORM_LAUNCH_EXTRA:
         return "_t.LaunchExtra";
     case FORM_CALLBACK: /* a stub cannot link its argument to the data member's type */
@@ -269,6 +269,8 @@ const char *taken_by_safe_parameter(const SafeArgument *parameter) {
     const Slot *slot = parameter->slot;
     if (parameter->source == FROM_SIZE)
         return or_none(taken_by_slot(slot), true);
+    if (slot->shape == SHAPE_KERNEL_PARAMS)
+        return "_t.CheckedArguments | _t.KernelParams";
     if (slot->shape == SHAPE_LIST && parameter->count)
         return taken_list(slot->type, slot->usage & ~(unsigned)USE_OR_ADDRESS);
     return taken_by_slot(slot);

@@ -177,13 +177,11 @@ static void emit_adoptions(Text *owns, Text *borrows, const BoundType *type) {
     const char *handle = has_class(type) ? format("%s.%s", module, type->name) : given_value(type);
     if (type->destroy)
         MACRO(owns, "stub_own", handle, owner);
-    MACRO(borrows, "stub_borrow", handle, owner);
-    if (type->protocol == PROTOCOL_STREAM)
-        MACRO(borrows, "stub_borrow", "_t.Stream", owner);
-    if (type->protocol == PROTOCOL_EVENT)
-        MACRO(borrows, "stub_borrow", "_t.Event", owner);
-    if (type->protocol == PROTOCOL_ARRAY)
-        MACRO(borrows, "stub_borrow", "_t.DeviceArray", owner);
+    const char *foreign = type->protocol == PROTOCOL_STREAM  ? " | _t.Stream"
+                          : type->protocol == PROTOCOL_EVENT ? " | _t.Event"
+                          : type->protocol == PROTOCOL_ARRAY ? " | _t.DeviceArray"
+                                                             : "";
+    MACRO(borrows, "stub_borrow", format("%s%s", handle, foreign), owner);
 }
 
 /* own() and borrow() give the owner's class that goes with the handle's. */

@@ -36,7 +36,9 @@ def safe_calls(event: cu.OwnedCUevent, kernel: cu.CUfunction, plain: cu.CUstream
     cu.cuStreamCreate()  # call-arg
     cu.cuMemAlloc(1.5)  # arg-type
     cu.cuMemcpyHtoD(0, b"1234", 4)  # call-arg
-    cu.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, (1, 2.0))  # arg-type
+    cu.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, (1, "2"))  # arg-type
+    driver.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, (1, 2.0), 0)  # arg-type
+    safe.Kernel(kernel)(1.5, 256)  # arg-type
     plain.close()  # attr-defined
     safe.capture(event)  # arg-type
     cu.cuStreamSynchronize(safe.borrow(event))  # arg-type

@@ -32,6 +32,15 @@ def owners(kernel: cu.CUfunction) -> None:
         assert_type(memory.detach(), cu.CUdeviceptr)
 
 
+def kernels(function: cu.CUfunction, memory: cu.OwnedCUdeviceptr) -> None:
+    scale = safe.compile("...", "scale<float>", options=["--use_fast_math"], headers={"a.h": ""})
+    assert_type(scale, safe.Kernel)
+    forward, _backward = safe.compile("...", "forward", "backward")
+    forward(4, (16, 16), memory, safe.strided(memory), 2.0, stream=ForeignStream(), shared=1024)
+    safe.Kernel(function)(np.int64(4), 256, cluster=2)
+    cu.cuLaunchKernel(scale.function, 1, 1, 1, 1, 1, 1, 0, None, (safe.strided(memory), 2.0, 7))
+
+
 def results(device: cu.CUdevice, pointer: cu.CUdeviceptr) -> None:
     assert_type(cu.cuDeviceGetName(device), str)
     assert_type(cu.cuMemGetInfo(), tuple[int, int])
