@@ -3,8 +3,10 @@
 import warnings
 from _collections_abc import Callable
 
-from cubind import _DRIVER_AND_RUNTIME, CUDAError, CUDAWarning
+from cubind import CUDAError, CUDAWarning
 
+# Users' packages have a copy of this file, so it takes nothing private from cubind.
+_DRIVER_AND_RUNTIME = ("cubind.driver", "cubind.runtime")
 # In the names of the functions that compile, look a name up, or report in a struct.
 _EXAMINED = ("Module", "Library", "Link", "ProcAddress", "EntryPoint", "Instantiate", "ExecUpdate")
 

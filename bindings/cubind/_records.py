@@ -48,7 +48,8 @@ def assign_column(records: object, name: str, value: object) -> None:
 
 
 def numbers(record: object, name: str, count: int) -> Any:
-    offset, item, _ = _layout(type(record))[name]
+    class_: type = type(record)
+    offset, item, _ = _layout(class_)[name]
     return _view(record, offset, count, numpy.dtype(item))
 
 

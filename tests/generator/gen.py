@@ -143,7 +143,8 @@ def generated_tree(headers, out, *arguments, **options):
 
 def binds(tree, name):
     """Whether the generated C has the name as a string, as it does for all that Python sees."""
-    return any(f'"{name}"'.encode() in text for path, text in tree.items() if path.endswith(".c"))
+    string = re.compile(rf'"{re.escape(name)}(\\0)?"'.encode())
+    return any(string.search(text) for path, text in tree.items() if path.endswith(".c"))
 
 
 def check_syntax(sources, *flags):

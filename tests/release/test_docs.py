@@ -27,7 +27,9 @@ def test_every_word_is_described_and_no_other():
         re.MULTILINE | re.DOTALL,
     )
     cells = " ".join(re.findall(r"^\|(.*?)\|", "".join(tables), re.MULTILINE))
-    assert set(re.findall(r"(?: |^)`(\w+)", cells)) == words
+    assert set(re.findall(r"(?: |^)`(\w+)", cells)) <= words
+    rows = re.findall(r"^\|.*", PAGES["rules"] + PAGES["cuda-rules"], re.MULTILINE)
+    assert words <= set(re.findall(r" `(\w+)", " ".join(rows)))
     assert {word for rule in built_in_rules() for word in rule.words} <= words
 
 

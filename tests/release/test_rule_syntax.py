@@ -53,7 +53,7 @@ MALFORMED = {
     "format ^one": "expected the format's number",
     "format 1 ^out": "expected the end of the line",
     "^f.p out " + "#" * 5000: "the line is longer than 4096 bytes",
-    "^CUstream protocol(pipe)": "the protocols are 'stream' and 'array'",
+    "^CUstream protocol(pipe)": "the protocols are 'stream', 'event' and 'array'",
     "^@more soname(x)": "a library needs the word",
     "@more ^header(cuda.h) soname(x) status(A, B)": "@more names cuda.h, which belongs to @driver",
     "@driver header(cuda.h) soname(x) ^status(CUstream, B)": "cuda.h declares no enum CUstream",

@@ -55,3 +55,5 @@ def model(standin):
     assert driver.ledger.left() == []
     assert (driver.captures.open, driver.captures.mode.value) == ([], 0)
     assert driver.contexts.stack == [driver.context]
+    standin.reset()
+    cubind.driver.cuCtxDestroy(driver.context.value)  # ends what a test has leaked on purpose

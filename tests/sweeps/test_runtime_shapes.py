@@ -99,7 +99,7 @@ def test_a_buffer_in_a_3d_copy(standin, name, side):
 
     standin.give("cuArray3DGetDescriptor", pArrayDescriptor={"Format": FLOAT, "NumChannels": 2})
     other = "dstArray" if side == "src" else "srcArray"
-    for array, more in (0x50, 5 * 7), (None, 0):
+    for array, more in (0x50, (2 + 5) * 7), (None, 0):  # x and the width count items of 8 bytes
         setattr(copy, other, array)
         give(bytearray(span + more - 1))
         assert f"{side}Ptr" in str(example.refuses(standin, cubind.LengthError))

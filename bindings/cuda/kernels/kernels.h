@@ -143,6 +143,9 @@ size_t cb_size_of_image(PyObject *object, const void *image);
 
 /* types.c */
 
+/* Calls a Python helper, and steals `arguments`. Gives None, for unknown types, if that fails
+ * while Python shuts down. */
+PyObject *cb_ask_about_types(const char *module, const char *name, PyObject *arguments);
 /* What _kernel_types.py makes of the kernel's name: (declaration, parameters, name), or None.
  * `owner` may be null. */
 PyObject *cb_describe_kernel(cb_kernel_origin origin, const cb_owner *owner);

@@ -15,13 +15,8 @@ static bool replace_string(cb_call *call, const char **place, PyObject *text) {
     return is_new;
 }
 
-/* Steals `arguments`. */
 static PyObject *ask_python(const char *name, PyObject *arguments) {
-    PyObject *function = arguments ? cb_import("_markers", name) : NULL;
-    PyObject *result = function ? PyObject_CallObject(function, arguments) : NULL;
-    Py_XDECREF(function);
-    Py_XDECREF(arguments);
-    return result;
+    return cb_ask_about_types("_markers", name, arguments);
 }
 
 static _Atomic bool has_marked_a_source;
@@ -106,7 +101,7 @@ const cb_hook cb_hook_fatbin_entry_added = {.is_safe_only = true, .before = mark
 /* Steals `markers`. They are the `details` of a module or a library. */
 static void keep_markers(cb_call *call, PyObject *markers) {
     const cb_owner *image = cb_as_owner(call->outputs[0]);
-    size_t size = markers ? (size_t)PyBytes_Size(markers) : 0;
+    size_t size = markers && markers != Py_None ? (size_t)PyBytes_Size(markers) : 0;
     if (image && size) {
         char *copy = malloc(size + 1);
         cb_cuda(image->resource)->details =

@@ -35,18 +35,25 @@ static PyObject *demangle(PyObject *Py_UNUSED(module), PyObject *object) {
     return result;
 }
 
+PyObject *cb_ask_about_types(const char *module, const char *name, PyObject *arguments) {
+    PyObject *function = arguments ? cb_import(module, name) : NULL;
+    PyObject *result = function ? PyObject_CallObject(function, arguments) : NULL;
+    Py_XDECREF(function);
+    Py_XDECREF(arguments);
+    if (result || Py_IsInitialized())
+        return result;
+    PyErr_Clear();
+    Py_RETURN_NONE;
+}
+
 PyObject *cb_describe_kernel(cb_kernel_origin origin, const cb_owner *owner) {
     if (!origin.symbol)
         return Py_NewRef(Py_None);
     PyObject *markers = cb_markers_of(origin, owner);
     if (!markers || (markers == Py_None && strncmp(origin.symbol, "_Z", 2) != 0))
         return markers;
-    PyObject *describe = cb_import("_kernel_types", "describe");
-    PyObject *found =
-        describe ? PyObject_CallFunction(describe, "yO", origin.symbol, markers) : NULL;
-    Py_XDECREF(describe);
-    Py_DECREF(markers);
-    return found;
+    return cb_ask_about_types("_kernel_types", "describe",
+                              Py_BuildValue("yN", origin.symbol, markers));
 }
 
 /* CB_DL_OPAQUE stands for an integer whose sign is not known. */

@@ -7,7 +7,7 @@
 /* Nothing that can block is done under this lock, so it may be taken with the GIL. */
 static cb_os_mutex table_lock = CB_UNLOCKED;
 static cb_table queues;     /* by key, while their stream lives */
-static cb_table all_queues; /* by address. A queue's events outlast its stream. */
+static cb_table all_queues; /* by address, while their context lives, since events outlast a stream */
 
 _Atomic int cb_ending_contexts;
 /* Each has its last reference here, until no context is ending. */
@@ -221,7 +221,10 @@ void cb_after_context_ends(CUcontext ended) {
         queue->count = queue->capacity = 0;
         queue->recorded = queue->finished = CB_UNTIL_RELEASE;
         cb_unlock_os_mutex(&queue->lock);
-        cb_remove_from_table(queue);
+        cb_lock_os_mutex(&table_lock);
+        unlist(queue);
+        cb_table_remove(&all_queues, (uintptr_t)queue);
+        cb_unlock_os_mutex(&table_lock);
         if (drop_reference(queue))
             destroy(queue);
     }
