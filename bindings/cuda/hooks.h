@@ -39,7 +39,8 @@ CB_DECLARE_HOOK(library_loaded,
                 CB_POINTER(image) CB_POINTER(options) CB_PARAMETER(unsigned, count));
 CB_DECLARE_HOOK(library_file_loaded, CB_TEXT_PLACE(path));
 CB_DECLARE_HOOK(program_created, CB_TEXT_PLACE(source) CB_PARAMETER(int, count) CB_TEXTS(headers));
-CB_DECLARE_HOOK(program_compiled, CB_POINTER(program) CB_PARAMETER(int, count) CB_TEXTS(options));
+CB_DECLARE_HOOK(program_compiled, CB_POINTER(program) CB_PARAMETER(int *, count)
+                                      CB_PARAMETER(const char *const **, options));
 CB_DECLARE_HOOK(fatbin_entry_added,
                 CB_POINTER(code) CB_PARAMETER(size_t, size) CB_TEXT_PLACE(name));
 CB_DECLARE_HOOK(module_file_loaded, CB_TEXT_PLACE(path));

@@ -497,12 +497,11 @@ static void emit_hook(Text *steps, const Hook *hook, const List *parameters,
                       const List *arguments) {
     List items = {0};
     EACH(Slot, wanted, hook->slots) {
+        bool is_place = wanted->shape == SHAPE_STRING || list_has(&hook->changed, wanted);
         EACH(char, argument, *arguments) {
             if (parameters->items[argument_index] == wanted)
                 list_add(&items,
-                         format("{%s%s, %d}",
-                                wanted->shape == SHAPE_STRING || wanted == hook->changed ? "&" : "",
-                                argument, wanted->index));
+                         format("{%s%s, %d}", is_place ? "&" : "", argument, wanted->index));
         }
     }
     if (items.count)

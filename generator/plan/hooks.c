@@ -18,7 +18,7 @@ static bool fits_in_64_bits(const Slot *slot) {
 
 static const char *plan_named_hook(BoundFunction *function, const char *name) {
     Hook *hook = add_hook(function, name);
-    const char *parameter, *changed = word_argument(function->rule, WORD_CHANGES, 0);
+    const char *parameter;
     for (size_t i = 1; (parameter = word_argument(function->rule, WORD_HOOK, i)); i++) {
         Slot *slot = find_slot(function, parameter);
         if (!slot || slot->is_result || !fits_in_64_bits(slot))
@@ -26,11 +26,15 @@ static const char *plan_named_hook(BoundFunction *function, const char *name) {
                 "its hook needs '%s' to be an integer, a handle or a pointer among its parameters",
                 parameter);
         list_add(&hook->slots, slot);
-        if (changed && equal(parameter, changed) && slot->shape == SHAPE_VALUE)
-            hook->changed = slot;
     }
-    return changed && !hook->changed ? format("'%s' is no value that its hook gets", changed)
-                                     : NULL;
+    for (size_t i = 0; (parameter = word_argument(function->rule, WORD_CHANGES, i)); i++) {
+        Slot *slot = find_slot(function, parameter);
+        if (!list_has(&hook->slots, slot) ||
+            (slot->shape != SHAPE_VALUE && slot->shape != SHAPE_LIST))
+            return format("'%s' is no value or list that its hook gets", parameter);
+        list_add(&hook->changed, slot);
+    }
+    return NULL;
 }
 
 const char *plan_hooks(const Plan *plan, BoundFunction *function) {

@@ -323,8 +323,8 @@ struct Slot {
 /* Hand-written C that runs around a call: the extension's cb_hook_NAME. */
 typedef struct {
     const char *name;
-    List slots;          /* Slot: what it is told of */
-    const Slot *changed; /* one of those, whose address it gets; or null */
+    List slots;   /* Slot: what it is told of */
+    List changed; /* Slot: those whose addresses it gets */
 } Hook;
 
 struct BoundFunction {

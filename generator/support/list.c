@@ -37,3 +37,11 @@ static void merge_sort(void **items, void **scratch, size_t count,
 void list_sort(List *list, int (*compare)(const void *, const void *)) {
     merge_sort(list->items, allocate(list->count / 2 * sizeof(void *)), list->count, compare);
 }
+
+bool list_has(const List *list, const void *item) {
+    EACH(const void, each, *list) {
+        if (each == item)
+            return true;
+    }
+    return false;
+}

@@ -1,6 +1,7 @@
 /* A growing array of pointers. A zeroed List is empty. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 typedef struct {
@@ -9,6 +10,7 @@ typedef struct {
 } List;
 
 void list_add(List *list, const void *item);
+bool list_has(const List *list, const void *item);
 
 /* A stable sort. `compare` gets the items themselves. */
 void list_sort(List *list, int (*compare)(const void *, const void *));

@@ -14,7 +14,7 @@ from cubind import driver as status
 from cubind import safe
 from cubind.safe import driver as cu
 from cubind.safe import runtime
-from producers import Interface3, LikeTorch, Table, Versioned
+from producers import Interface3, LikeTorch, Table, Versioned, give_pointer_attributes
 from recipes import make
 from standin.headers import functions
 
@@ -52,6 +52,10 @@ PACKED = np.array([(1, 2.5)], "i4,f8")[0]
 ALIGNED = np.array([(1, 2.5)], np.dtype("i4,f8", align=True))[0]
 SWAPPED = np.array([(1, 2.5)], np.dtype(">i4,>f8", align=True))[0]
 Mode = enum.IntEnum("Mode", "A B")
+Empty = type("Empty", (ctypes.Structure,), {})
+Either = type(
+    "Either", (ctypes.Union,), {"_fields_": [("a", ctypes.c_int), ("b", ctypes.c_double)]}
+)
 
 
 def kernel_of(model, *types):
@@ -112,7 +116,10 @@ def test_a_number_is_converted(arrives):
         ("complex", 1 + 2j, np.complex128(1 + 2j)),
         ("complex", np.float32(2), np.complex128(2)),
         ("float2", np.complex64(1j), np.complex64(1j)),
-        ("float *", 4096, np.uint64(4096)),
+        ("float *", 2**30, np.uint64(2**30)),
+        ("double", np.longdouble(1.5), np.float64(1.5)),
+        ("unsigned long long", enum.IntFlag("Wide", {"A": 2**40}).A, np.uint64(2**40)),
+        ("float", enum.Enum("Rate", {"A": 0.5}).A, np.float32(0.5)),
         ("float *", None, np.uint64(0)),
         ("float *", ctypes.c_void_p(16), np.uint64(16)),
     ]:
@@ -153,7 +160,14 @@ def test_what_does_not_fit_is_refused(arrives, model):
         ("float *", np.int32(4), TypeError, "not the int 4"),
         ("float *", True, TypeError, "pass an array"),
         ("float *", -4, OverflowError, "range"),
-        ("float4 *", 4096 + 8, ValueError, "no multiple of 16"),
+        ("float *", 1024, TypeError, "not the int 1024; .* check the order"),
+        ("Pair", Empty(), TypeError, "of 0 bytes"),
+        ("float2", (ctypes.c_float * 0)(), TypeError, "of 0 bytes"),
+        ("double", Either(), TypeError, "pass a number"),
+        ("long long", Either(), TypeError, "pass a number"),
+        ("float *", Either(), TypeError, "pass an array"),
+        ("double", np.array(1.5, object), TypeError, "pass a number"),
+        ("float4 *", 2**30 + 8, ValueError, "no multiple of 16"),
         ("float2", 1, TypeError, "value of 8 bytes"),
         ("float2", floats, TypeError, "value of 8 bytes"),
         ("Mode", 1.5, TypeError, "not the float"),
@@ -195,11 +209,33 @@ def test_a_read_only_array_needs_const(arrives, producer):
         arrives("float *", array)
 
 
+def test_objects_of_cuda_bindings_are_checked_as_ours_are(arrives):
+    theirs = pytest.importorskip("cuda.bindings.driver")
+    assert arrives("float", theirs.cuuint64_t(3)) == np.float32(3).tobytes()
+    assert arrives("float *", theirs.CUdeviceptr(64)) == np.uint64(64).tobytes()
+    assert arrives("float2", theirs.CUmemLocation()) == bytes(8)
+    for type_ in "int", "float", "Pair":
+        with pytest.raises(TypeError, match="not a handle of 8 bytes"):
+            arrives(type_, theirs.CUdeviceptr(64))
+
+
+def test_a_numpy_array_passes_if_it_is_pinned(arrives, standin):
+    array = np.zeros((2, 2), np.float32)
+    with pytest.raises(TypeError, match="on the CPU"):
+        arrives("float *", array)
+    give_pointer_attributes(standin, DEVICE_POINTER=array.ctypes.data)
+    assert arrives("float *", array) == np.uint64(array.ctypes.data).tobytes()
+    with pytest.raises(TypeError, match="not an array of float32"):
+        arrives("int *", array)
+    with pytest.raises(ValueError, match="contiguous"):
+        arrives("float *", array.T)
+
+
 def test_an_array_and_its_length_in_the_wrong_order(model):
     kernel = safe.Kernel(kernel_of(model, "float *", "unsigned long long"))
     array = Table(4, dtype=FLOAT32)
     with pytest.raises(TypeError, match=r"item 1: .* not an array of float32; .* the order"):
-        kernel(1, 1, 1024, array)
+        kernel(1, 1, np.uint64(1024), array)
     for pointer in array, None, 0, 0x7F0000000000:
         kernel(1, 1, pointer, array)
     assert len(model.kernels.launched) == 4

@@ -41,6 +41,9 @@ SOURCES = {
     "made by a macro": '#define MAKE(name, T) extern "C" __global__ \\\r\n'
     " void sc##name(T *, const T *, int) {}\n#define BOTH(T) MAKE(ale, T) MAKE(an, T)\nBOTH(float)",
     "a macro for the keywords": f'#define KERNEL extern "C" __global__ void\nKERNEL scale{BODY}',
+    "a macro in two branches": '#ifdef __cplusplus\n#define C extern "C"\n#else\n#define C\n'
+    f"#endif\nC __global__ void scale{BODY}",
+    "beside short macros": f"#define _T 1\n#define T 1\n#define name 1\n{SCALE}",
     "a macro for the name": f'#define NAME scale\nextern "C" __global__ void NAME{BODY}',
     "a macro that pastes": f'#define N(x) sc##x\nextern "C" __global__ void N(ale){BODY}',
     "a trailing type": 'extern "C" __global__ auto scale(float *, const float *, int) -> void {}',
@@ -102,6 +105,31 @@ def test_the_types_survive_ptx_linking_and_fatbins():
         nvfatbin.nvFatbinAddPTX(fatbin, ptx, "90", "scale", "")
         image = nvfatbin.nvFatbinGet(fatbin)
         assert b".entry" not in image and declaration(image) == DECLARATION
+
+
+@pytest.mark.parametrize("kind, option", [("PTX", "-arch=compute_90"), ("LTOIR", "-dlto")])
+def test_a_program_that_fills_constant_memory_still_links(kind, option):
+    source = "__constant__ float full[16384];" + SCALE.replace("x[n]", "full[n]")
+    program = compiled(source, option, *[ARCHITECTURE] * (kind == "LTOIR"))
+    data = nvrtc.nvrtcGetPTX(program).encode() if kind == "PTX" else nvrtc.nvrtcGetLTOIR(program)
+    linker = nvjitlink.nvJitLinkCreate([ARCHITECTURE, *["-lto"] * (kind == "LTOIR")])
+    nvjitlink.nvJitLinkAddData(linker, getattr(nvjitlink.InputType, kind), data, "scale")
+    nvjitlink.nvJitLinkComplete(linker)
+    assert declaration(nvjitlink.nvJitLinkGetLinkedCubin(linker)) == DECLARATION
+
+
+@pytest.mark.skipif(nvrtc.nvrtcVersion() < (12, 8), reason="needs NVRTC 12.8")
+def test_a_precompiled_header_is_still_made(tmp_path):
+    options = ARCHITECTURE, "-pch", f"--pch-dir={tmp_path}"
+    program = compiled(f'#include "a.h"\n{SCALE}', *options, headers={"a.h": "typedef int A;"})
+    assert declaration(nvrtc.nvrtcGetCUBIN(program)) == DECLARATION
+    assert list(tmp_path.glob("*.pch"))
+
+
+def test_a_name_with_a_cast_costs_the_others_nothing():
+    names = ["static_cast<void (*)(int)>(f)", "scale"]
+    program = compiled(SOURCES["beside overloads"] + _markers.request(names), names=names)
+    assert declaration(nvrtc.nvrtcGetCUBIN(program)) == DECLARATION
 
 
 def machine_code(cubin):
@@ -187,8 +215,9 @@ def test_a_requested_marker_says_what_a_mangled_name_cannot(standard, monkeypatc
     names = ["k<double, true>", f"&n::l<{long}>"]
     program = compiled(source + _markers.request(names), ARCHITECTURE, standard, names=names)
     symbols = [nvrtc.nvrtcGetLoweredName(program, name).encode() for name in names]
-    monkeypatch.setattr(_kernel_types, "expressions", dict(zip(symbols, names, strict=True)))
     markers = _markers.markers_in(memoryview(nvrtc.nvrtcGetCUBIN(program)))
+    for symbol, name in zip(symbols, names, strict=True):
+        monkeypatch.setitem(_kernel_types.expressions, (symbol, markers), name)
     first, second = (_kernel_types.describe(symbol, markers) for symbol in symbols)
     assert first[0].startswith("k<double, true>(const double*, double, float, Box<double, 2>, ")
     assert [each.role for each in first[1][-2:]] == [_kernel_types.INTEGER, _kernel_types.STRUCT]

@@ -117,7 +117,9 @@ class Call:
         if matches(TEXT_OUTPUTS, f"{function}.{name}") and count:
             text = b"stand-in text " * count
             return text[: count - 1 if self.shapes[name].role is Role.FILL else count // 2] + b"\0"
-        if name == "active":  # or the bindings would retain that primary context to learn its handle
+        if (
+            name == "active"
+        ):  # or the bindings would retain that primary context to learn its handle
             return 0
         if name == "pCudaDevices":  # cuda.bindings takes them for unsigned
             return list(range(count))

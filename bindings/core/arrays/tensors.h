@@ -22,7 +22,7 @@ static inline bool cb_current_stream_of(const cb_call *call, PyObject *object,
     return ok;
 }
 
-/* Whether it is clear, at little cost, that cb_read_array would not refuse the tensor. is_neg()
+/* A cheap test that cb_read_array would accept the tensor. is_neg()
  * would add 3% to a launch for each one. PyTorch's public operations negate lazily only in
  * `z.conj().imag`, whose items are never side by side. */
 static inline bool cb_is_plainly_readable(const cb_array_class *class, const cb_dl_tensor *tensor) {

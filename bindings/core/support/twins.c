@@ -40,6 +40,19 @@ static cb_twin *remember(PyTypeObject *class) {
     return cb_table_get(&cb_twins, (uintptr_t) class);
 }
 
+const cb_type *cb_type_of_twin(PyTypeObject *class) {
+    cb_twin *twin = cb_table_get(&cb_twins, (uintptr_t) class);
+    if (!twin && PyType_GetFlags(class) & Py_TPFLAGS_IMMUTABLETYPE)
+        twin = remember(class);
+    if (!twin || !twin->name)
+        return NULL;
+    for (cb_library *const *library = cb_libraries; *library && !CB_READ(twin->type); library++)
+        for (cb_type *const *type = (*library)->types; *type; type++)
+            if (cb_type_is_called(*type, twin->name))
+                CB_WRITE(twin->type, *type);
+    return CB_READ(twin->type);
+}
+
 const cb_twin *cb_examine_twin(PyTypeObject *class, const cb_type *type, cb_twin *known) {
     if (!known && PyType_GetFlags(class) & Py_TPFLAGS_IMMUTABLETYPE)
         known = remember(class);

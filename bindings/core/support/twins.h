@@ -17,6 +17,9 @@ extern cb_table cb_twins;
 
 const cb_twin *cb_examine_twin(PyTypeObject *class, const cb_type *type, cb_twin *known);
 
+/* Null unless the class is a twin of one of our types. Never raises. */
+const cb_type *cb_type_of_twin(PyTypeObject *class);
+
 /* Null unless the class is a twin of `type`. Never raises. */
 static inline const cb_twin *cb_twin_of(PyTypeObject *class, const cb_type *type) {
     cb_twin *known = cb_table_get(&cb_twins, (uintptr_t) class);

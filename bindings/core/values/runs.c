@@ -25,7 +25,7 @@ typedef struct {
 
 typedef enum {
     FAILED, /* with an exception */
-    LEFT,   /* to cb_store */
+    NEEDS_SLOW_PATH,
     STORED,
     HELD, /* stored, and the call has taken over the reference */
 } outcome;
@@ -47,7 +47,7 @@ INLINED size_t store_each(run *self, storer *store) {
     for (PyObject *object; i < self->count && (object = item_at(self->items, is_list, i)); i++) {
         outcome result = CB_LIKELY(Py_IS_TYPE(object, self->class))
                              ? store(self, object, self->to + i * self->size)
-                             : LEFT;
+                             : NEEDS_SLOW_PATH;
         if (result != HELD)
             Py_DECREF(object);
         if (!CB_LIKELY(result >= STORED))
@@ -74,7 +74,7 @@ INLINED size_t hold_each(run self, storer *store) {
 INLINED outcome store_int(run *self, PyObject *object, char *to) {
     uint64_t bits;
     if (!CB_LIKELY(cb_fitting_int(object, self->type, &bits)))
-        return LEFT;
+        return NEEDS_SLOW_PATH;
     cb_write_bits(to, self->size, bits);
     return STORED;
 }
@@ -82,7 +82,7 @@ INLINED outcome store_int(run *self, PyObject *object, char *to) {
 INLINED outcome store_scalar(run *self, PyObject *object, char *to) {
     const cb_handle *handle = (const cb_handle *)object;
     if (!CB_LIKELY(!cb_is_view(handle)))
-        return LEFT;
+        return NEEDS_SLOW_PATH;
     cb_write_bits(to, self->size, handle->value);
     return STORED;
 }
@@ -90,7 +90,7 @@ INLINED outcome store_scalar(run *self, PyObject *object, char *to) {
 INLINED outcome store_pinned(run *self, PyObject *object, char *to) {
     cb_handle *handle = (cb_handle *)object;
     if (!CB_LIKELY(cb_try_pin(handle)))
-        return LEFT;
+        return NEEDS_SLOW_PATH;
     self->flags |= CB_READ(handle->state);
     *self->held++ = (cb_held){object, &handle->state};
     cb_write_bits(to, self->size, handle->value);
@@ -104,7 +104,7 @@ INLINED outcome store_struct(run *self, PyObject *object, char *to) {
     if (CB_LIKELY(is_plain))
         memcpy(to, given->data, self->size);
     cb_unlock(&root->lock);
-    return is_plain ? STORED : LEFT;
+    return is_plain ? STORED : NEEDS_SLOW_PATH;
 }
 
 static outcome fail(const cb_site *site) {
@@ -116,7 +116,7 @@ INLINED outcome store_twin_number(run *self, PyObject *object, char *to) {
     PyObject *number = self->twin->to_int(object);
     if (!CB_LIKELY(number))
         return fail(self->site);
-    outcome result = PyLong_CheckExact(number) ? store_int(self, number, to) : LEFT;
+    outcome result = PyLong_CheckExact(number) ? store_int(self, number, to) : NEEDS_SLOW_PATH;
     Py_DECREF(number);
     return result;
 }
@@ -127,7 +127,7 @@ INLINED outcome store_twin_struct(run *self, PyObject *object, char *to) {
     if (cb_take_address(PyObject_CallFunctionObjArgs(self->twin->get_ptr, object, NULL), &data) < 0)
         return fail(self->site);
     if (!CB_LIKELY(data))
-        return LEFT;
+        return NEEDS_SLOW_PATH;
     memcpy(to, data, self->size);
     *self->held++ = (cb_held){object, NULL};
     return HELD;

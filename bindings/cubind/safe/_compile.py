@@ -99,7 +99,10 @@ def compile(
     for architecture in [""] if is_chosen else _architectures():
         chosen = [f"-arch={architecture}"] if architecture else []
         images[architecture], symbols = _compile_once(source, names, options + chosen, headers)
-    _kernel_types.expressions.update(zip(map(str.encode, symbols), names, strict=True))
-    library = cu.cuLibraryLoadData(_combine(images) if len(images) > 1 else images[architecture])
+    image = _combine(images) if len(images) > 1 else images[architecture]
+    markers = _markers.markers_in(memoryview(image))
+    for symbol, name in zip(symbols, names, strict=True):
+        _kernel_types.expressions[symbol.encode(), markers] = name
+    library = cu.cuLibraryLoadData(image)
     kernels = tuple(Kernel(cu.cuLibraryGetKernel(library, symbol)) for symbol in symbols)
     return kernels if len(kernels) > 1 else kernels[0]

@@ -27,8 +27,9 @@ class Parameter(NamedTuple):
 Description = tuple[str, tuple[Parameter, ...], str]  # its declaration, parameters and name
 
 # A mangled name leaves dependent types unresolved, does not tell an enum from a struct, and may be
-# too long to demangle. So safe.compile asks for markers, and notes the name of each symbol here.
-expressions: dict[bytes, str] = {}
+# too long to demangle. So safe.compile asks for markers, and notes here the name that it was
+# given, by the symbol and the markers of its image.
+expressions: dict[tuple[bytes, bytes | None], str] = {}
 
 _WIDTHS = {"char": 8, "short": 16, "int": 32, "long": 8 * ctypes.sizeof(ctypes.c_long)}
 _WIDTHS["long long"] = 64
@@ -161,7 +162,7 @@ def _from_marker(name: str, markers: bytes) -> Description | None:
 
 
 def describe(symbol: bytes, markers: bytes | None) -> Description | None:
-    for name in symbol.decode(errors="replace"), expressions.get(symbol):
+    for name in symbol.decode(errors="replace"), expressions.get((symbol, markers)):
         if name and markers and (found := _from_marker(name, markers)):
             return found
     declaration = _native.demangle(symbol) if symbol.startswith(b"_Z") else None

@@ -11,34 +11,38 @@ import zlib
 from collections.abc import Iterable, Iterator
 
 _MARKER = re.compile(rb"_ZN12cubind_types[\w$]+")
-# As a system header, these lines draw no warning, for a deprecated type say.
-# A __device__ variable moves the texts of printf, and so changes an offset in the machine code. But
-# in C++11 no __constant__ one can be a template.
+# markers.c knows our lines in a log by the word cubind, so each has it. The warnings that are
+# turned off are for a deprecated type.
+# A __device__ marker changes an offset in code that calls printf. So it is __constant__, unless it
+# could then overflow the 64 KiB of a later link, or the language is C++11.
 _START = """
 
 #if !defined(CUBIND_WITHOUT_TYPES) && __cplusplus >= 201103L
-# 1 "cubind_types" 3
+#pragma nv_diag_suppress 1215, 1444
 namespace cubind_types {
-template <class _T, class _U> struct cubind_enum;
-template <class _T, bool = __is_enum(_T)> struct cubind_one { typedef _T __type; };
-template <class _T> struct cubind_one<_T, true> {
-    typedef cubind_enum<_T, __underlying_type(_T)> __type;
-};
-template <class _F> struct cubind_all { typedef _F __type; };
-template <class... _T> struct cubind_all<void (*)(_T...)> {
-    typedef void __type(typename cubind_one<_T>::__type...);
-};
-template <class... _T> __device__ auto cubind_pick(void (*)(_T...), int) -> void (*)(_T...);
-__device__ int cubind_pick(int (*)(cubind_all<int>), long);
-}
+template <class cubind_T, class cubind_U> struct cubind_enum;
+template <class cubind_T, bool = __is_enum(cubind_T)> struct cubind_one { typedef cubind_T __type;
+}; template <class cubind_T> struct cubind_one<cubind_T, true> {
+    typedef cubind_enum<cubind_T, __underlying_type(cubind_T)> __type; };
+template <class cubind_F> struct cubind_all { typedef cubind_F __type; };
+template <class... cubind_T> struct cubind_all<void (*)(cubind_T...)> {
+    typedef void __type(typename cubind_one<cubind_T>::__type...); };
+template <class... cubind_T>
+__device__ auto cubind_pick(void (*)(cubind_T...), int) -> void (*)(cubind_T...);
+__device__ int cubind_pick(int (*)(cubind_all<int>), long); }
+#if defined(CUBIND_FOR_PTX) || defined(__CUDACC_RDC__)
+#define CUBIND_SPACE __device__
+#else
+#define CUBIND_SPACE __constant__
+#endif
 #if __cplusplus >= 201402L
 #define CUBIND_MARK(name, ...) namespace cubind_types { \\
-    template <class _F> __constant__ char name; \\
-    template __constant__ char name<cubind_all<__VA_ARGS__>::__type>; }
+    template <class cubind_F> CUBIND_SPACE char name; \\
+    template CUBIND_SPACE char name<cubind_all<__VA_ARGS__>::__type>; }
 #else
 #define CUBIND_MARK(name, ...) namespace cubind_types { \\
-    template <class _F> struct name { static const char __byte; }; \\
-    template <class _F> __attribute__((__used__)) const char name<_F>::__byte = 0; \\
+    template <class cubind_F> struct name { static const char __byte; }; \\
+    template <class cubind_F> __attribute__((__used__)) const char name<cubind_F>::__byte = 0; \\
     template struct name<cubind_all<__VA_ARGS__>::__type>; }
 #endif
 """
@@ -46,12 +50,11 @@ __device__ int cubind_pick(int (*)(cubind_all<int>), long);
 _FOR_KERNEL = """namespace cubind_absent {{ __device__ int {name}(cubind_types::cubind_all<int>); }}
 {opening} namespace cubind_lookup {{
 using namespace ::cubind_absent;
-typedef decltype(::cubind_types::cubind_pick({name}, 0)) cubind_{index};
-}} {closing}
+typedef decltype(::cubind_types::cubind_pick({name}, 0)) cubind_{index}; }} {closing}
 CUBIND_MARK({name}, {scope}::cubind_lookup::cubind_{index})
 """
 _FOR_EXPRESSION = "CUBIND_MARK({name}, decltype(&{expression}))\n"
-_REQUEST = re.compile(r"^// cubind_types &? *([\w:].*)", re.M)
+_REQUEST = re.compile(r"^// cubind_types &? *(?!\w+_cast\b)([\w:][\w: ]*(?:<.*>)?) *$", re.M)
 
 _IGNORED = re.compile(
     r"""/\*.*?\*/|//[^\n]*|("C")|R"(\w*)\(.*?\)\2"|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'""", re.S
@@ -85,29 +88,42 @@ def _code_of(texts: Iterable[str]) -> str:
 
 
 def _macros_for_kernels(code: str) -> Macros:
-    """Those that have a part in declaring a kernel."""
-    macros: Macros = {
-        name: (None if parameters is None else re.findall(r"\w+", parameters), body)
-        for name, parameters, body in (each.groups() for each in _DIRECTIVE.finditer(code))
-        if name and name != "__global__"
-    }
+    """Macros that expand to `__global__` or `extern "C"`, in any branch of an #if."""
+    definitions = [each.groups() for each in _DIRECTIVE.finditer(code) if each[1]]
     found: Macros = {}
     for _ in range(_MOST_MACRO_DEPTH):
         words = re.compile("|".join((*_KEYWORDS, *(rf"\b{name}\b" for name in found))))
-        found = {name: macro for name, macro in macros.items() if words.search(macro[1])}
+        found = {
+            name: (None if parameters is None else re.findall(r"\w+", parameters), body)
+            for name, parameters, body in definitions
+            if name != "__global__" and words.search(body)
+        }
     return found
 
 
+def _lines_with(text: str, word: str) -> Iterator[str]:
+    """The start of each line that has the word."""
+    at = -1
+    while (at := text.find(word, at + 1)) >= 0:
+        yield text[text.rfind("\n", 0, at) + 1 : at].lstrip()
+
+
+def _may_declare(header: str, words: Iterable[str]) -> bool:
+    """A cheap test, since a library has megabytes of headers."""
+    return any(line.startswith("#") for line in _lines_with(header, '"C"')) or any(
+        not line.startswith(("* ", "//")) for word in words for line in _lines_with(header, word)
+    )
+
+
 def _expand(source: str, headers: list[str]) -> str:
-    """The code without directives, with those macros expanded. A library has megabytes of headers,
-    so only those count that have a kernel or such a macro."""
+    """The code without directives, with those macros expanded."""
 
     def code_with(*words: str) -> str:
-        return _code_of([*(text for text in headers if any(w in text for w in words)), source])
+        return _code_of([*(text for text in headers if _may_declare(text, words)), source])
 
-    macros = _macros_for_kernels(code := code_with(*_KEYWORDS))
+    macros = _macros_for_kernels(code := code_with("__global__"))
     if any("__global__" in body for _, body in macros.values()) and headers:
-        macros = _macros_for_kernels(code := code_with(*_KEYWORDS, *macros))
+        macros = _macros_for_kernels(code := code_with("__global__", *macros))
     code = _DIRECTIVE.sub("", code)
     if macros:
         uses = re.compile(rf"\b({'|'.join(macros)})\b(\s*{_PARENTHESES})?")

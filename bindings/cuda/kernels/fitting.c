@@ -12,10 +12,10 @@ static bool is_integer(cb_item item) {
     return item.code == CB_DL_INT || item.code == CB_DL_UINT || item.code == CB_DL_BOOL;
 }
 
-static double twin_of(const cb_argument *argument) {
-    double twin;
-    memcpy(&twin, &argument->given.bits[1], sizeof twin);
-    return twin;
+static double value_as_double(const cb_argument *argument) {
+    double value;
+    memcpy(&value, &argument->given.bits[1], sizeof value);
+    return value;
 }
 
 /* An int beyond 64 bits is kept as a double. */
@@ -23,10 +23,10 @@ static PyObject *load_number(const cb_argument *argument) {
     cb_item item = argument->item;
     bool is_signed = item.code == CB_DL_INT;
     if (item.code == CB_DL_OPAQUE)
-        return PyFloat_FromDouble(twin_of(argument));
+        return PyFloat_FromDouble(value_as_double(argument));
     if (is_integer(item))
         return item.bits > 64
-                   ? PyLong_FromDouble(twin_of(argument))
+                   ? PyLong_FromDouble(value_as_double(argument))
                    : cb_int_from_bits(cb_read_bits(argument->address, item.bits / 8, is_signed),
                                       is_signed);
     return cb_load_float(cb_float_type(item), argument->address);
@@ -73,17 +73,17 @@ static PyObject *name_of(const cb_signature *kernel) {
     return PyTuple_GetItem(kernel->description, 2);
 }
 
-static bool refuse(pairing pair, PyObject *exception, const char *mend) {
+static bool refuse(pairing pair, PyObject *exception, const char *advice) {
     PyObject *given = name_argument(pair.argument);
     if (given)
         cb_raise(pair.site, exception, "%U takes '%s', not %U; %s", name_of(pair.kernel),
-                 pair.parameter->text, given, mend);
+                 pair.parameter->text, given, advice);
     Py_XDECREF(given);
     return false;
 }
 
 static bool has_size(pairing pair) {
-    return pair.argument->size == pair.size || !pair.argument->size;
+    return pair.argument->size == pair.size || pair.argument->kind == CB_GIVEN_UNSIZED;
 }
 
 /* What holds for every parameter, even of an unknown type. */
@@ -118,10 +118,10 @@ static bool fit_struct(pairing pair) {
     cb_given kind = pair.argument->kind;
     if (kind != CB_GIVEN_PLAIN_NUMBER && kind != CB_GIVEN_MEMORY && has_size(pair))
         return true;
-    char mend[160];
-    PyOS_snprintf(mend, sizeof mend, "pass a NumPy or ctypes value of %zu bytes%s%s", pair.size,
+    char advice[160];
+    PyOS_snprintf(advice, sizeof advice, "pass a NumPy or ctypes value of %zu bytes%s%s", pair.size,
                   kind == CB_GIVEN_STRUCT ? ": " : "", kind == CB_GIVEN_STRUCT ? ALIGN_ADVICE : "");
-    return refuse(pair, PyExc_TypeError, mend);
+    return refuse(pair, PyExc_TypeError, advice);
 }
 
 static double widen_float8(unsigned bits, int fraction_bits) {
@@ -160,12 +160,12 @@ static bool convert(pairing pair, const cb_type *type, void **entry) {
     if (fits || (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_OverflowError)))
         return fits;
     PyErr_Clear();
-    char mend[96] = "it is out of range";
+    char advice[96] = "it is out of range";
     if (type && type->kind != CB_FLOAT)
-        PyOS_snprintf(mend, sizeof mend, "its range is %lld to %llu", (long long)type->least,
+        PyOS_snprintf(advice, sizeof advice, "its range is %lld to %llu", (long long)type->least,
                       type->size == 8 && !type->is_signed ? ULLONG_MAX
                                                           : (unsigned long long)type->most);
-    return refuse(pair, PyExc_OverflowError, mend);
+    return refuse(pair, PyExc_OverflowError, advice);
 }
 
 static const char *const ORDER_ADVICE = "pass a number, or check the order of the arguments";
@@ -177,7 +177,7 @@ static bool fit_integer(pairing pair, void **entry) {
                                           : refuse(pair, PyExc_TypeError, "pass an integer");
     bool fits = argument->kind == CB_GIVEN_MEMORY || argument->kind == CB_GIVEN_ADDRESS
                     ? pair.parameter->type == &cb_uint64
-                    : argument->kind != CB_GIVEN_STRUCT && has_size(pair);
+                    : argument->kind == CB_GIVEN_HANDLE && has_size(pair);
     return fits || refuse(pair, PyExc_TypeError, ORDER_ADVICE);
 }
 
@@ -188,9 +188,8 @@ static bool fit_float(pairing pair, void **entry) {
         return is_complex || argument->item.code != CB_DL_COMPLEX
                    ? convert(pair, pair.parameter->type, entry)
                    : refuse(pair, PyExc_TypeError, "pass a real number");
-    bool may_fit =
-        argument->kind == CB_GIVEN_BYTES || (is_complex && argument->kind == CB_GIVEN_STRUCT);
-    return (may_fit && has_size(pair)) || refuse(pair, PyExc_TypeError, ORDER_ADVICE);
+    return (is_complex && argument->kind == CB_GIVEN_STRUCT && has_size(pair)) ||
+           refuse(pair, PyExc_TypeError, ORDER_ADVICE);
 }
 
 static inline bool items_agree(cb_item given, cb_item wanted) {
@@ -198,7 +197,7 @@ static inline bool items_agree(cb_item given, cb_item wanted) {
         return true;
     if (given.bits != wanted.bits * given.lanes)
         return false;
-    /* The array interface has no letter for the floats that NumPy lacks. */
+    /* __cuda_array_interface__ reports bfloat16 and the 8-bit floats as void. */
     bool has_no_letter = wanted.code == CB_DL_BFLOAT || wanted.code > CB_DL_BOOL;
     return given.code == wanted.code || (is_integer(given) && is_integer(wanted)) ||
            (given.code == CB_DL_OPAQUE && has_no_letter);
@@ -207,22 +206,31 @@ static inline bool items_agree(cb_item given, cb_item wanted) {
 static bool refuse_items(pairing pair) {
     PyObject *wanted = cb_item_name(pair.parameter->item);
     const char *name = wanted ? PyUnicode_AsUTF8AndSize(wanted, NULL) : NULL;
-    char mend[96];
+    char advice[96];
     if (name) {
-        PyOS_snprintf(mend, sizeof mend, "convert the array to %s, or change the kernel", name);
-        refuse(pair, PyExc_TypeError, mend);
+        PyOS_snprintf(advice, sizeof advice, "convert the array to %s, or change the kernel", name);
+        refuse(pair, PyExc_TypeError, advice);
     }
     Py_XDECREF(wanted);
     return false;
 }
 
+static bool is_address(pairing pair) {
+    static const uint64_t LEAST_ADDRESS = 1 << 22; /* of any memory, on the host too */
+    const cb_argument *argument = pair.argument;
+    if (argument->kind == CB_GIVEN_PLAIN_NUMBER && *argument->given.bits - 1 < LEAST_ADDRESS - 1)
+        return false;
+    if (is_number(argument))
+        return argument->item.code <= CB_DL_UINT && argument->size == sizeof(void *);
+    return has_size(pair) &&
+           (argument->kind == CB_GIVEN_MEMORY || argument->kind == CB_GIVEN_ADDRESS ||
+            argument->kind == CB_GIVEN_HANDLE);
+}
+
 static bool fit_pointer(pairing pair, void **entry) {
     const cb_argument *argument = pair.argument;
     const cb_parameter *parameter = pair.parameter;
-    bool is_address = is_number(argument)
-                          ? argument->item.code <= CB_DL_UINT && argument->size == sizeof(void *)
-                          : argument->kind != CB_GIVEN_STRUCT && has_size(pair);
-    if (!is_address)
+    if (!is_address(pair))
         return refuse(pair, PyExc_TypeError,
                       "pass an array, memory or an address, or check the order of the arguments");
     if (is_number(argument) && !convert(pair, &cb_address, entry))

@@ -58,7 +58,7 @@ static bool is_library_kernel(const kernel *self) {
     return ((cb_handle *)self->function)->type == &cb_type_CUkernel;
 }
 
-/* Only its first array decides: the others may be in a peer's memory. */
+/* The launch uses the first array's context. The others may be in a peer's memory. */
 static CUcontext context_of_arrays(const cb_call *call, void **table) {
     size_t count = request_of(call)->count;
     const cb_argument *arguments = cb_arguments_in(table, count);
@@ -104,19 +104,22 @@ static CUresult raise_shared_limit(const kernel *self, void *function, int bytes
                             : CB_CALL_DRIVER(cuFuncSetAttribute, function, limit, bytes);
 }
 
-/* Without the GIL. If the device has too little, the launch fails and its error says so. */
-static void allow_shared_memory(kernel *self, void *function, CUcontext context, unsigned bytes) {
+/* Without the GIL. If the device has too little, the launch fails and its error says so. Gives
+ * whether it has relied on an earlier answer, which it does only if `may_remember`. */
+static bool allow_shared_memory(kernel *self, void *function, unsigned bytes, bool may_remember) {
     static cb_os_mutex lock = CB_UNLOCKED; /* so that no thread lowers another's limit */
+    CUcontext context = cb_current_context();
     cb_lock_os_mutex(&lock);
-    if (context != self->shared_context || bytes > self->shared_limit) {
+    bool is_known = may_remember && context == self->shared_context && bytes <= self->shared_limit;
+    if (!is_known) {
         int mode = cb_relax_capture_mode();
-        if (bytes <= INT_MAX && !raise_shared_limit(self, function, (int)bytes)) {
-            self->shared_context = context;
-            self->shared_limit = bytes;
-        }
+        bool is_allowed = bytes <= INT_MAX && !raise_shared_limit(self, function, (int)bytes);
+        self->shared_context = is_allowed ? context : NULL;
+        self->shared_limit = bytes;
         cb_restore_capture_mode(mode);
     }
     cb_unlock_os_mutex(&lock);
+    return is_known;
 }
 
 static bool split_tuple(const char *name, PyObject *given, PyObject **sizes) {
@@ -154,16 +157,27 @@ static bool read_cluster(PyObject *given, CUlaunchAttribute *attribute) {
     return ok;
 }
 
+static inline CUresult call_entry(const CUlaunchConfig *config, void *function, void **table,
+                                  void *entry) {
+    if (config->numAttrs)
+        return ((__typeof__(cuLaunchKernelEx) *)entry)(config, function, table, NULL);
+    return ((__typeof__(cuLaunchKernel) *)entry)(
+        function, config->gridDimX, config->gridDimY, config->gridDimZ, config->blockDimX,
+        config->blockDimY, config->blockDimZ, config->sharedMemBytes, config->hStream, table, NULL);
+}
+
 /* Without the GIL, in the launch's context. */
 static CUresult launch_here(cb_call *call, const CUlaunchConfig *config, void *function,
                             void **table, void *entry) {
+    kernel *self = request_of(call)->self;
+    unsigned shared = config->sharedMemBytes;
+    bool has_remembered = shared && allow_shared_memory(self, function, shared, true);
     cb_before_entry(call);
-    CUresult status = config->numAttrs
-                          ? ((__typeof__(cuLaunchKernelEx) *)entry)(config, function, table, NULL)
-                          : ((__typeof__(cuLaunchKernel) *)entry)(
-                                function, config->gridDimX, config->gridDimY, config->gridDimZ,
-                                config->blockDimX, config->blockDimY, config->blockDimZ,
-                                config->sharedMemBytes, config->hStream, table, NULL);
+    CUresult status = call_entry(config, function, table, entry);
+    if (status == CUDA_ERROR_INVALID_VALUE && has_remembered) { /* a reset lowers the limit */
+        allow_shared_memory(self, function, shared, false);
+        status = call_entry(config, function, table, entry);
+    }
     cb_after_entry(call, (int)status);
     return status;
 }
@@ -186,7 +200,7 @@ static launch_context enter_context(const cb_call *call, CUstream stream, void *
 }
 
 /* The driver needs a context to describe a kernel, and with several GPUs the hook asks whether the
- * current context reaches the arrays. Otherwise it can wait until the GIL is released anyway. */
+ * current context reaches the arrays. Otherwise the launch enters it, and releases the GIL once. */
 static bool needs_context_early(const cb_call *call) {
     const cb_owner *owner = cb_owner_with_state(&((cb_handle *)call->args[FUNCTION])->state);
     return !owner || !CB_READ(owner->signature) || (call->memory && cb_has_several_gpus());
@@ -213,8 +227,6 @@ static void check_and_launch(cb_call *call, cb_hook_run *run, const CUlaunchConf
                          is_default(config->hStream) || config->sharedMemBytes;
     if (has_work && !is_early && needs_context)
         in = enter_context(call, config->hStream, table);
-    if (has_work && !in.status && config->sharedMemBytes)
-        allow_shared_memory(request_of(call)->self, function, in.context, config->sharedMemBytes);
     if (has_work && !in.status)
         in.status = launch_here(call, config, function, table, entry);
     if (in.has_pushed)

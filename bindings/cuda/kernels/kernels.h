@@ -12,6 +12,7 @@
 
 typedef enum {
     CB_GIVEN_BYTES,        /* of a type that we do not know */
+    CB_GIVEN_UNSIZED,      /* an object with getPtr(), of a class that we do not know */
     CB_GIVEN_STRUCT,       /* or an array of ctypes */
     CB_GIVEN_NUMBER,       /* with a C type */
     CB_GIVEN_PLAIN_NUMBER, /* without one */
@@ -26,7 +27,7 @@ typedef struct {
     /* The type of the number at `address`, which may be wider than `size`, or of the memory's
      * items. A number of type CB_DL_OPAQUE also has its value as a double in `given.bits[1]`. */
     cb_item item;
-    uint32_t size; /* of its C type; 0 if only a foreign object knows it */
+    uint32_t size; /* of its C type */
     uint8_t kind;
     bool is_read_only, is_strided, is_on_device; /* of memory */
 } cb_argument;
@@ -90,7 +91,7 @@ PyObject *cb_unwrap_strided(PyObject *object);
 
 /* params.c */
 
-/* Takes the first step for values that stand for the call's argument `index`. */
+/* Stores the values without checking them. Errors name the call's argument `index`. */
 void **cb_in_kernel_values(cb_call *call, int index, PyObject *const *values, size_t count);
 
 /* fitting.c */
@@ -107,7 +108,7 @@ bool cb_pass_arguments(const cb_site *site, void **table, size_t count);
 bool cb_check_launch(const cb_site *site, int kernel, void **table, size_t count);
 /* Checks a block of arguments against the kernel that another member of the same struct names. */
 bool cb_check_node(const cb_site *site, cb_struct *root, const char *data, cb_struct *block);
-/* A later kernel may have the value of an earlier one. */
+/* Clears the cache of signatures, since CUDA reuses handles. */
 void cb_forget_kernels(void);
 
 /* launch_extra.c */
@@ -130,7 +131,7 @@ typedef struct {
 } cb_kernel_origin;
 cb_kernel_origin cb_read_origin(void *kernel, bool is_library_kernel);
 
-/* Whether the kernel has this name and these parameters. An older driver may hide more. */
+/* Whether the kernel has this name and these parameters. Before CUDA 13.2, it may have more. */
 bool cb_still_has(void *kernel, bool is_library_kernel, const cb_signature *signature);
 
 /* image_sizes.c */

@@ -48,7 +48,7 @@ static bool log_may_blame_markers(const cb_library *nvrtc, const void *program) 
     size_t size = 0;
     char *log =
         get_size && get_log && !get_size(program, &size) && size > 1 ? calloc(size + 1, 1) : NULL;
-    static const char *const signs[] = {"cubind_types", "global constant data"};
+    static const char *const signs[] = {"cubind_", "CUBIND_", "global constant data"};
     bool mentions = false, has_log = log && !get_log(program, log);
     for (size_t i = 0; has_log && i < CB_COUNT(signs); i++)
         mentions |= strstr(log, signs[i]) != NULL;
@@ -56,29 +56,47 @@ static bool log_may_blame_markers(const cb_library *nvrtc, const void *program) 
     return mentions;
 }
 
-/* An unclosed brace, say, makes our lines wrong too. The program must see only its own errors. */
+static bool add_option(cb_hook_run *run, const char *option) {
+    const cb_program_compiled_arguments *given = CB_ARGUMENTS(program_compiled, run);
+    size_t count = (size_t)*given->count.value;
+    const char **options = (const char **)cb_scratch(run->call, count + 1, sizeof *options, 8);
+    if (!cb_proceed(run->call, options))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        options[i] = (*given->options.value)[i];
+    options[count] = option;
+    *given->options.value = options;
+    ++*given->count.value;
+    return true;
+}
+
+/* Tells our lines if the output is PTX, whose limits are checked only after this call. */
+static void announce_ptx(cb_hook_run *run) {
+    const cb_program_compiled_arguments *given = CB_ARGUMENTS(program_compiled, run);
+    for (int i = 0; i < *given->count.value; i++)
+        if ((*given->options.value)[i] && strstr((*given->options.value)[i], "sm_"))
+            return;
+    if (has_marked_a_source)
+        add_option(run, "-DCUBIND_FOR_PTX");
+}
+
+/* The program must see only its own messages. So if the log may be about our lines, as it is after
+ * an unclosed brace, compile again without them. */
 static void compile_without_markers(cb_hook_run *run) {
     const cb_program_compiled_arguments *given = CB_ARGUMENTS(program_compiled, run);
     cb_call *call = run->call;
     int (*compile)(const void *, int, const char *const *) = cb_entry(call, call->function);
-    size_t count = (size_t)given->count.value;
-    const char **options = compile && has_marked_a_source
-                               ? (const char **)cb_scratch(call, count + 1, sizeof *options, 8)
-                               : NULL;
-    if (!options) {
-        cb_proceed(call, !PyErr_Occurred());
+    if (!compile || !has_marked_a_source || !add_option(run, "-DCUBIND_WITHOUT_TYPES"))
         return;
-    }
-    for (size_t i = 0; i < count; i++)
-        options[i] = given->options.value[i];
-    options[count] = "-DCUBIND_WITHOUT_TYPES";
     PyThreadState *thread = PyEval_SaveThread();
     if (log_may_blame_markers(call->function->library, given->program.value))
-        cb_succeeded(call, compile(given->program.value, (int)count + 1, options));
+        cb_succeeded(call,
+                     compile(given->program.value, *given->count.value, *given->options.value));
     PyEval_RestoreThread(thread);
 }
 
-const cb_hook cb_hook_program_compiled = {.is_safe_only = true, .after = compile_without_markers};
+const cb_hook cb_hook_program_compiled = {
+    .is_safe_only = true, .before = announce_ptx, .after = compile_without_markers};
 
 static PyObject *view_of(const void *bytes, size_t size) {
     return PyMemoryView_FromMemory((char *)(uintptr_t)bytes, (Py_ssize_t)size, PyBUF_READ);

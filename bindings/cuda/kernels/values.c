@@ -4,6 +4,7 @@
 #include "core/hooks.h"
 #include "core/structs/structs.h"
 #include "core/support/python.h"
+#include "core/support/twins.h"
 #include "core/values/buffers.h"
 #include "cuda/kernels/kernels.h"
 
@@ -138,10 +139,18 @@ static bool is_scalar(PyObject *value, Py_buffer *view) {
     return false;
 }
 
+static void note_type(cb_argument *to, const cb_type *type) {
+    to->size = type->size;
+    to->kind = type->kind == CB_STRUCT ? CB_GIVEN_STRUCT : CB_GIVEN_HANDLE;
+    if (type->traits & CB_NUMBER && !(type->traits & CB_ARRAY_PROTOCOL)) {
+        to->kind = CB_GIVEN_NUMBER;
+        to->item = cb_number_item(type->is_signed ? CB_DL_INT : CB_DL_UINT, type->size);
+    }
+}
+
 static bool store_our_struct(const cb_site *site, cb_struct *value, cb_argument *to) {
     const cb_type *type = value->type;
-    to->size = type->size;
-    to->kind = CB_GIVEN_STRUCT;
+    note_type(to, type);
     if (site->keeps) {
         to->address = value->data;
         return cb_site_keep(site, (void *)&to->address, (PyObject *)value);
@@ -167,14 +176,9 @@ static bool is_owned_memory(cb_handle *handle) {
 
 static bool store_handle(const cb_site *site, cb_handle *handle, cb_argument *to) {
     const cb_type *type = handle->type;
-    to->size = type->size;
-    to->kind = CB_GIVEN_HANDLE;
-    if (is_owned_memory(handle)) {
+    note_type(to, type);
+    if (is_owned_memory(handle))
         cb_note_owned_memory(to, (cb_owner *)handle);
-    } else if (type->traits & CB_NUMBER && !(type->traits & CB_ARRAY_PROTOCOL)) {
-        to->kind = CB_GIVEN_NUMBER;
-        to->item = cb_number_item(type->is_signed ? CB_DL_INT : CB_DL_UINT, type->size);
-    }
     if (site->keeps && cb_is_view(handle)) {
         to->address = cb_handle_slot(handle);
         return true;
@@ -206,6 +210,33 @@ static bool store_typed_integer(const cb_site *site, const cb_type *type, PyObje
            (cb_as_handle(value) || !PyIndex_Check(value) || store_exact_integer(value, to));
 }
 
+/* A status module checks nothing, so it asks an array only for its address. */
+static bool may_be_checked(const cb_site *site) {
+    return site->keeps || cb_is_safe(site->call);
+}
+
+static bool is_real(PyObject *value) {
+    return !PyIndex_Check(value) && cb_has_slot(value, Py_nb_float);
+}
+
+static bool store_plain_number(const cb_site *site, PyObject *value, cb_argument *to) {
+    to->kind = CB_GIVEN_PLAIN_NUMBER;
+    if (PyIndex_Check(value)) {
+        bool stored = store_exact_integer(value, to) || cb_reraise(site);
+        to->item.code = PyBool_Check(value) ? CB_DL_BOOL : to->item.code;
+        return stored;
+    }
+    const cb_type *type = PyComplex_Check(value) ? &cb_complex128 : &cb_float64;
+    to->item = cb_number_item(type == &cb_float64 ? CB_DL_FLOAT : CB_DL_COMPLEX, type->size);
+    return cb_store_float(site, type, value, &to->given);
+}
+
+static bool fits_32_bits(PyObject *number) {
+    int overflow;
+    long long value = PyLong_AsLongLongAndOverflow(number, &overflow);
+    return !overflow && value >= INT32_MIN && value <= UINT32_MAX;
+}
+
 /* Each `try_` function gives 1 if it has stored the value, 0 if that is of another kind, or -1. */
 
 /* An enum.Enum, or a member of ours or NVIDIA's, which are ints with the same attributes. */
@@ -216,7 +247,10 @@ static int try_enum(const cb_site *site, PyObject *value, cb_argument *to) {
     Py_DECREF(members);
     PyObject *number =
         PyLong_Check(value) ? Py_NewRef(value) : PyObject_GetAttrString(value, "value");
-    bool stored = number && store_typed_integer(site, &cb_bits32, number, to);
+    bool is_plain = number && may_be_checked(site) &&
+                    (PyFloat_Check(number) || (PyLong_Check(number) && !fits_32_bits(number)));
+    bool stored = number && (is_plain ? store_plain_number(site, number, to)
+                                      : store_typed_integer(site, &cb_bits32, number, to));
     Py_XDECREF(number);
     return stored ? 1 : -1;
 }
@@ -269,8 +303,10 @@ static int try_foreign_struct(const cb_site *site, PyObject *value, cb_argument 
     if (!address)
         return 0;
     to->address = address;
-    to->size = 0;
-    to->kind = CB_GIVEN_BYTES;
+    to->kind = CB_GIVEN_UNSIZED;
+    const cb_type *type = cb_type_of_twin(Py_TYPE(value));
+    if (type)
+        note_type(to, type);
     return cb_site_keep(site, (void *)&to->address, value) ? 1 : -1;
 }
 
@@ -278,11 +314,6 @@ static bool is_array_class(PyObject *value) {
     const cb_array_class *known = cb_known_array_class(value);
     cb_array_class class = known ? *known : cb_learn_array_class(Py_TYPE(value));
     return class.exchange || class.has_interface;
-}
-
-/* A status module checks nothing, so it asks an array only for its address. */
-static bool may_be_checked(const cb_site *site) {
-    return site->keeps || cb_is_safe(site->call);
 }
 
 static int try_array(const cb_site *site, PyObject *value, cb_argument *to) {
@@ -300,20 +331,25 @@ static int try_array(const cb_site *site, PyObject *value, cb_argument *to) {
     return found;
 }
 
-static bool is_real(PyObject *value) {
-    return !PyIndex_Check(value) && cb_has_slot(value, Py_nb_float);
-}
-
-static bool store_plain_number(const cb_site *site, PyObject *value, cb_argument *to) {
-    to->kind = CB_GIVEN_PLAIN_NUMBER;
-    if (PyIndex_Check(value)) {
-        bool stored = store_exact_integer(value, to) || cb_reraise(site);
-        to->item.code = PyBool_Check(value) ? CB_DL_BOOL : to->item.code;
-        return stored;
+/* A NumPy array passes for a pointer if its memory is pinned. */
+static bool store_host_array(const cb_site *site, PyObject *value, cb_argument *to) {
+    Py_buffer view;
+    bool is_pinned = false;
+    if (PyObject_GetBuffer(value, &view, PyBUF_RECORDS_RO) == 0) {
+        cb_note_format(to, view.format ? view.format : "", (size_t)view.itemsize);
+        to->size = sizeof(void *);
+        to->kind = CB_GIVEN_MEMORY;
+        to->is_read_only = view.readonly;
+        to->is_strided = !PyBuffer_IsContiguous(&view, 'C');
+        is_pinned = cb_hooks.is_pinned((uintptr_t)view.buf);
+        PyBuffer_Release(&view);
     }
-    const cb_type *type = PyComplex_Check(value) ? &cb_complex128 : &cb_float64;
-    to->item = cb_number_item(type == &cb_float64 ? CB_DL_FLOAT : CB_DL_COMPLEX, type->size);
-    return cb_store_float(site, type, value, &to->given);
+    cb_dismiss_error();
+    if (is_pinned)
+        return cb_store_buffer(site, value, 0, CB_DEVICE_ONLY, to->given.bits);
+    return cb_raise(site, PyExc_TypeError,
+                    "the array is on the CPU. A kernel takes a GPU array, a pinned one, or a value "
+                    "with a C type, such as numpy.float32(1), a NumPy record or a ctypes array");
 }
 
 bool cb_refuse_plain_number(const cb_site *site, const char *given) {
@@ -330,8 +366,13 @@ static bool store_self_typed(const cb_site *site, PyObject *value, cb_argument *
     if (cb_as_handle(value))
         return store_handle(site, (cb_handle *)value, to);
     Py_buffer scalar;
-    if (!is_array_class(value) && is_scalar(value, &scalar))
-        return store_buffer_bytes(site, value, &scalar, to);
+    if (!is_array_class(value) && is_scalar(value, &scalar)) {
+        bool is_long_double = scalar.format && *scalar.format == 'g'; /* no GPU has that type */
+        if (!is_long_double)
+            return store_buffer_bytes(site, value, &scalar, to);
+        PyBuffer_Release(&scalar);
+        return store_plain_number(site, value, to);
+    }
     if (cb_as_struct(value))
         return store_our_struct(site, (cb_struct *)value, to);
     int found = try_array(site, value, to);
@@ -341,9 +382,7 @@ static bool store_self_typed(const cb_site *site, PyObject *value, cb_argument *
     if (found)
         return found > 0;
     if (PyObject_HasAttrString(value, "__array_interface__"))
-        return cb_raise(site, PyExc_TypeError,
-                        "the array is on the CPU. A kernel takes a GPU array, or a value with a C "
-                        "type, such as ctypes.c_int(1) or numpy.float32(1)");
+        return store_host_array(site, value, to);
     if (may_be_checked(site) && (PyIndex_Check(value) || is_real(value) || PyComplex_Check(value)))
         return store_plain_number(site, value, to);
     return cb_raise_type(site,

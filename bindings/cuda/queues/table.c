@@ -6,8 +6,9 @@
 
 /* Nothing that can block is done under this lock, so it may be taken with the GIL. */
 static cb_os_mutex table_lock = CB_UNLOCKED;
-static cb_table queues;     /* by key, while their stream lives */
-static cb_table all_queues; /* by address, while their context lives, since events outlast a stream */
+static cb_table queues; /* by key, while their stream lives */
+static cb_table
+    all_queues; /* by address, while their context lives, since events outlast a stream */
 
 _Atomic int cb_ending_contexts;
 /* Each has its last reference here, until no context is ending. */

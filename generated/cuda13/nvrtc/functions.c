@@ -226,7 +226,7 @@ static PyObject *wrap_nvrtcCompileProgram(cb_mode call_mode, PyObject *const *ar
     nvrtcProgram prog = (nvrtcProgram)cb_in_exclusive(&call, 0, &cb_type_nvrtcProgram, CB_ALONE);
     int numOptions = (int)cb_in_integer(&call, 1, &cb_count32);
     const char *const *options = cb_in_list(&call, 2, &cb_string, numOptions, 0);
-    CB_HOOK(&call, program_compiled, {prog, 0}, {numOptions, 1}, {options, 2});
+    CB_HOOK(&call, program_compiled, {prog, 0}, {&numOptions, 1}, {&options, 2});
     __typeof__(nvrtcCompileProgram) *entry = cb_entry(&call, &cb_function_nvrtcCompileProgram);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
