@@ -81,7 +81,8 @@ def fill(type_, address, seed):
     if type_.kind == "record":
         fill_members(type_.members, address, seed)
     elif type_.kind == "array" and is_text(type_):
-        ctypes.memmove(address, b"text%d\0" % number(seed), min(8, type_.size - 1))
+        text = (b"text%d" % number(seed)).ljust(8, b"\0")
+        ctypes.memmove(address, text, min(8, type_.size - 1))
     elif type_.kind == "array":
         fill_items(type_.target, address, min(type_.length, ITEMS + 1), seed)
     elif type_.kind == "float":
