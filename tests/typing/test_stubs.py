@@ -14,7 +14,9 @@ STUBS = sorted(PACKAGE.rglob("*.pyi"))
 EXPECTED_DIFFERENCES = [
     "cubind._typing",  # exists for checkers only
     "cubind._nvml",  # only cubind.nvml can import it
-    "cubind._records.dtype_of",  # stubtest does not see through functools.cache
+    # stubtest does not see through functools.cache
+    "cubind._records.dtype_of",
+    r"cubind.safe._(compile|kernel_types)._\w+",
     "cubind._int_handle.IntHandle",  # wants @disjoint_base, which Python lacks before 3.15
     # To a checker each of these is the driver's class. At run time it is a subclass.
     *(
