@@ -23,7 +23,7 @@ def _collection_ns(make, count, rounds):
 
     before = best()
     alive = [make() for _ in range(count)]
-    return (best() - before) * 1e9 / len(alive)
+    return max(0, best() - before) * 1e9 / len(alive)
 
 
 def _collection(safe, many, rounds):

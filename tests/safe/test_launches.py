@@ -104,7 +104,7 @@ def test_nothing_is_checked_where_the_driver_cannot_tell(standin):
 
 @pytest.mark.parametrize("value", [1, 1.5, True, "1", np.zeros(2, np.int32), b"12345678"], ids=repr)
 def test_a_value_with_no_c_type_is_refused_with_advice(model, value):
-    with pytest.raises(TypeError, match=r"ctypes.c_int\(1\) or numpy.float32\(1\)"):
+    with pytest.raises(TypeError, match=r"with a C type, such as .*numpy.float32\(1\)"):
         launch(new_kernel(8), value)
     assert model.kernels.launched == []
 
