@@ -74,6 +74,12 @@ static inline uint32_t cb_first_keep_from(const cb_keeps *keeps, const char *at)
     return low;
 }
 
+/* Null if those bytes have none. */
+static inline const cb_keep *cb_first_keep_in(const cb_keeps *keeps, const char *at, size_t size) {
+    uint32_t first = cb_first_keep_from(keeps, at);
+    return first < keeps->count && keeps->items[first].at < at + size ? &keeps->items[first] : NULL;
+}
+
 /* Keeps `object` alive for the value that has been stored at `at`. */
 static inline bool cb_site_keep(const cb_site *site, void *at, PyObject *object) {
     if (site->keeps)

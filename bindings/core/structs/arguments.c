@@ -206,11 +206,8 @@ static bool check_nested(walk *state, cb_struct *root, const cb_member *member, 
 
 /* Pins a handle before the library is asked for the size of its items. */
 static bool pin_item_source(walk *state, cb_struct *root, cb_field source, const char *data) {
-    const char *start = data + source.offset;
-    uint32_t first = cb_first_keep_from(&root->keeps, start);
-    const cb_keep *keep = first < root->keeps.count ? &root->keeps.items[first] : NULL;
-    return !keep || keep->at >= start + source.size || !cb_as_handle(keep->object) ||
-           pin_kept_at(state, root, keep->at);
+    const cb_keep *keep = cb_first_keep_in(&root->keeps, data + source.offset, source.size);
+    return !keep || !cb_as_handle(keep->object) || pin_kept_at(state, root, keep->at);
 }
 
 static bool lacks_stream(const cb_call *call) {
@@ -249,12 +246,6 @@ static bool pin_plain_handles(cb_call *call, const cb_keep *keep, const cb_keep 
     return true;
 }
 
-/* The root is pinned, so its keeps do not change. */
-static bool has_keep_in(const cb_struct *root, const char *start, size_t size) {
-    uint32_t first = cb_first_keep_from(&root->keeps, start);
-    return first < root->keeps.count && root->keeps.items[first].at < start + size;
-}
-
 static bool has_only_plain_handles(cb_call *call, cb_struct *root, const char *data, size_t size) {
     cb_lock(&root->lock);
     const cb_keep *items = root->keeps.items;
@@ -274,12 +265,13 @@ static bool check_members(walk *state, cb_struct *root, const cb_type *type, cha
         has_only_plain_handles(state->site.call, root, data,
                                root->raw ? type->size : cb_room_at(root, type, data)))
         return true;
+    /* The root is pinned, so its keeps do not change. */
     for (const cb_member *const *each = type->checked_members; *each; each++) {
         const cb_member *member = *each;
         bool is_nested = member->form == CB_FORM_VALUE && member->type->kind == CB_STRUCT;
         if (!cb_is_selected(member, data) ||
             (has_only_keeps && !type->has_arguments && !member->is_flexible &&
-             !has_keep_in(root, data + member->offset, member->size)))
+             !cb_first_keep_in(&root->keeps, data + member->offset, member->size)))
             continue;
         state->site.container = type;
         state->site.member = member;

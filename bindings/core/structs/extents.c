@@ -54,10 +54,10 @@ static bool check(const cb_site *site, cb_keep keep, size_t size, unsigned usage
 /* The root is pinned, so its keeps do not change. */
 static bool check_first_in(const cb_site *site, cb_struct *root, const char *at, size_t length,
                            size_t size, unsigned usage) {
-    uint32_t first = cb_first_keep_from(&root->keeps, at);
-    if (first == root->keeps.count || root->keeps.items[first].at >= at + length)
+    const cb_keep *first = cb_first_keep_in(&root->keeps, at, length);
+    if (!first)
         return true;
-    cb_keep keep = cb_find_keep(root, root->keeps.items[first].at);
+    cb_keep keep = cb_find_keep(root, first->at);
     bool ok = check(site, keep, size, usage);
     cb_drop_keep(keep);
     return ok;
@@ -65,12 +65,10 @@ static bool check_first_in(const cb_site *site, cb_struct *root, const char *at,
 
 bool cb_check_extent(const cb_site *site, cb_struct *root, const cb_member *member,
                      const char *data) {
+    if (!cb_first_keep_in(&root->keeps, data + member->offset, member->size))
+        return true; /* a plain address, whose size is unknown */
     cb_site own = *site;
     own.record = data;
-    uint32_t first = cb_first_keep_from(&root->keeps, data + member->offset);
-    if (first == root->keeps.count ||
-        root->keeps.items[first].at >= data + member->offset + member->size)
-        return true; /* a plain address, whose size is unknown */
     size_t size = touched_size(&own, member, data);
     return check_first_in(&own, root, data + member->offset, member->size, size,
                           member->usage | (member->extent ? CB_TOUCHED : 0));

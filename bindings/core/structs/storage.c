@@ -122,10 +122,9 @@ static cb_keep share(cb_keep keep) {
 cb_keep cb_find_keep(cb_struct *root, const char *at) {
     cb_keep found = {0};
     cb_lock(&root->lock);
-    const cb_keeps *keeps = &root->keeps;
-    uint32_t i = cb_first_keep_from(keeps, at);
-    if (i < keeps->count && keeps->items[i].at == at && is_current(&keeps->items[i]))
-        found = share(keeps->items[i]);
+    const cb_keep *keep = cb_first_keep_in(&root->keeps, at, 1);
+    if (keep && is_current(keep))
+        found = share(*keep);
     cb_unlock(&root->lock);
     return found;
 }

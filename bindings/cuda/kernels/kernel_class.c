@@ -59,7 +59,7 @@ static bool is_library_kernel(const kernel *self) {
 }
 
 /* The launch uses the first array's context. The others may be in a peer's memory. */
-static CUcontext context_of_arrays(const cb_call *call, void **table) {
+static CUcontext context_of_arrays(const cb_call *call, void **table, CUcontext current) {
     size_t count = request_of(call)->count;
     const cb_argument *arguments = cb_arguments_in(table, count);
     for (size_t i = 0; i < count; i++) {
@@ -69,7 +69,7 @@ static CUcontext context_of_arrays(const cb_call *call, void **table) {
         const cb_memory_note *memory = call->memory;
         while (memory && memory->address != address)
             memory = memory->next;
-        return cb_context_of_memory(address, memory ? memory->device : -1);
+        return cb_context_of_memory(address, memory ? memory->device : -1, current);
     }
     return NULL;
 }
@@ -86,10 +86,11 @@ static bool is_default(CUstream stream) {
 
 /* Without the GIL. Null for the current one. */
 static CUcontext choose_context(const kernel *self, const cb_call *call, CUstream stream,
-                                void **table) {
+                                void **table, CUcontext current) {
     if (self->context)
         return self->context;
-    return is_default(stream) ? context_of_arrays(call, table) : cb_context_of_stream(stream);
+    return is_default(stream) ? context_of_arrays(call, table, current)
+                              : cb_context_of_stream(stream);
 }
 
 static CUresult raise_shared_limit(const kernel *self, void *function, int bytes) {
@@ -190,8 +191,9 @@ typedef struct {
 
 /* Without the GIL. */
 static launch_context enter_context(const cb_call *call, CUstream stream, void **table) {
-    launch_context in = {.context = choose_context(request_of(call)->self, call, stream, table)};
     CUcontext current = cb_current_context();
+    launch_context in = {.context =
+                             choose_context(request_of(call)->self, call, stream, table, current)};
     if (!in.context && !(in.context = current))
         in.status = start_first_device(&in.context);
     if (!in.status && in.context != current)

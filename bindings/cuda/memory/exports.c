@@ -18,7 +18,7 @@ static CUcontext context_of_consumer(const cb_owner *memory, CUstream stream) {
     if (stream > CU_STREAM_PER_THREAD)
         return cb_context_of_stream(stream);
     CUcontext current = cb_current_context(), own = cb_cuda(memory->resource)->context;
-    return own && own == current ? own : cb_context_of_memory(memory->handle.value, -1);
+    return own && own == current ? own : cb_context_of_memory(memory->handle.value, -1, current);
 }
 
 /* Work that was given only the memory's address has left no stamp, but belongs on its home. */

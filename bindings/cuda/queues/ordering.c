@@ -115,12 +115,11 @@ static CUcontext ask_context_of_memory(uint64_t address, CUcontext current) {
 }
 
 /* Launch after launch has arrays of the current context, so that answer is remembered. */
-CUcontext cb_context_of_memory(uint64_t address, int device) {
+CUcontext cb_context_of_memory(uint64_t address, int device, CUcontext current) {
     static _Thread_local struct {
         CUcontext context;
         int device;
     } last;
-    CUcontext current = cb_current_context();
     if (!address || (current && device >= 0 && current == last.context && device == last.device))
         return current;
     CUcontext context = ask_context_of_memory(address, current);

@@ -262,7 +262,7 @@ bool cb_follow_work_on(cb_resource *resource, CUstream later, CUcontext context)
 void cb_order_streams(CUstream earlier, CUcontext context, CUstream later, cb_queue *queue);
 /* Without the GIL. The context of this memory. When its library names a default stream, it means
  * that context's. */
-CUcontext cb_context_of_memory(uint64_t address, int device);
+CUcontext cb_context_of_memory(uint64_t address, int device, CUcontext current);
 
 /* submit.c */
 

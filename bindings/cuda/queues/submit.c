@@ -84,9 +84,10 @@ static bool follow_library(cb_submission *work, const cb_memory_note *memory) {
     bool is_default = stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
     if (stream == work->stream && !is_default)
         return true;
-    CUcontext context = is_default ? cb_context_of_memory(memory->address, memory->device)
+    CUcontext current = is_default ? cb_current_context() : NULL;
+    CUcontext context = is_default ? cb_context_of_memory(memory->address, memory->device, current)
                                    : cb_context_of_stream(stream);
-    if (stream == work->stream && context == cb_current_context())
+    if (stream == work->stream && context == current)
         return true;
     cb_order_streams(stream, context, work->stream, queue_unless_capturing(work));
     return false;

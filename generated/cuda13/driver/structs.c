@@ -1857,7 +1857,7 @@ static const cb_member members_of_CUstreamMemOpWaitValueParams_st[] = {
          {.offset = 1},
          {.offset = 1},
      },
-     .extras = &(const cb_member_extras){.item_size = CB_FIELD(struct CUstreamMemOpWaitValueParams_st, operation), .rows_in_bytes = cb_in_items_of_CUstreamBatchMemOpType}},
+     .extras = &(const cb_member_extras){.item_size = CB_FIELD(struct CUstreamMemOpWaitValueParams_st, operation), .rows_in_bytes = cb_in_items_of_CUstreamBatchMemOpType, .selector = CB_FIELD(struct CUstreamMemOpWaitValueParams_st, operation), .selected = CU_STREAM_MEM_OP_WAIT_VALUE_32, .selected_too = CU_STREAM_MEM_OP_WAIT_VALUE_64}},
     {"value", &cb_type_cuuint32_t, CB_PLACE(struct CUstreamMemOpWaitValueParams_st, value)},
     {"value64", &cb_type_cuuint64_t, CB_PLACE(struct CUstreamMemOpWaitValueParams_st, value64)},
     {"flags", &cb_uint32, CB_PLACE(struct CUstreamMemOpWaitValueParams_st, flags)},
