@@ -57,7 +57,7 @@ static void add_for_parameter(List *candidates, Plan *plan, const Problem *probl
     /* A pattern that names the part is likely to be meant for it. */
     bool is_named = passed && has_string(&passed->rule->pattern->parts, slot->name);
     const Rule *meant = slot->rule || !is_named ? slot->rule : passed->rule;
-    if (pointee && !type_is_const(pointee) && has_word(meant, WORD_IN))
+    if (meant && pointee && !type_is_const(pointee) && has_word(meant, WORD_IN))
         add_words(candidates, problem, format("%s unconst", meant->text));
     add_words(candidates, problem,
               guess ? format("%s%s", guess, line_for_destroy(plan, guess)) : NULL);

@@ -196,8 +196,7 @@ static const char *guess_list(const ParameterView *own, const ParameterView *cou
 
 /* The caller fills in such a member even where the rest is an output. */
 static bool has_version(const BoundType *type) {
-    const List *fields = &type->fields;
-    const char *first = fields->count ? ((Field *)fields->items[0])->name : "";
+    const char *first = type && type->fields.count ? ((Field *)type->fields.items[0])->name : "";
     return equal(first, "version") || (mentions(first, "struct cb") && mentions(first, "size"));
 }
 

@@ -45,9 +45,11 @@ const char *guess_number(Plan *plan, const Lifecycles *lifecycles, const Type *c
 
 const char *guess_handle(Plan *plan, const Lifecycles *lifecycles, const Type *c_type) {
     const Typedef *alias = typedef_in(c_type);
-    const char *name = alias ? alias->declared.name : "";
+    if (!alias)
+        return NULL;
+    const char *name = alias->declared.name;
     const BoundType *type = named_type(plan, name);
-    const Type *target = alias ? type_resolve(alias->type) : c_type;
+    const Type *target = type_resolve(alias->type);
     target = target->kind == TYPE_POINTER ? type_resolve(target->target) : target;
     bool is_handle = (target->kind == TYPE_VOID || target->kind == TYPE_RECORD) &&
                      map_get(&lifecycles->created, name) && map_get(&lifecycles->destroyed, name) &&

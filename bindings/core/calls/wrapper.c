@@ -94,7 +94,7 @@ uint64_t cb_convert_memory(cb_call *call, int index, const cb_type *type, size_t
 }
 
 uint64_t cb_in_rows(cb_call *call, int index, const cb_type *type, cb_rows rows, unsigned usage) {
-    cb_site site = {.call = call, .index = index};
+    cb_site site = {.call = call, .index = (int16_t)index};
     size_t size = cb_describe_rows(&site, rows);
     uint64_t address = 0;
     if (!call->stopped)
@@ -113,7 +113,7 @@ void *cb_convert_buffer(cb_call *call, int index, size_t size, unsigned usage) {
 
 void *cb_in_list(cb_call *call, int index, const cb_type *item, size_t count, unsigned usage) {
     void *items = NULL;
-    cb_site site = {.call = call, .index = index, .write_back = usage & CB_WRITTEN};
+    cb_site site = {.call = call, .index = (int16_t)index, .write_back = usage & CB_WRITTEN};
     if (!call->stopped)
         cb_proceed(call, cb_store_list(&site, item, call->args[index], count, usage, &items));
     return items;
@@ -137,7 +137,7 @@ static size_t magnitude(int64_t step) {
 
 void *cb_convert_matrix(cb_call *call, int index, cb_matrix matrix, size_t item_size,
                         unsigned usage, const cb_type *number) {
-    cb_site site = {.call = call, .index = index, .number = number};
+    cb_site site = {.call = call, .index = (int16_t)index, .number = number};
     size_t size = 0;
     if (matrix.rows && matrix.columns && matrix.count) {
         site.rows = (cb_stretch){cb_times(matrix.rows, item_size),
@@ -190,7 +190,7 @@ void *cb_in_anywhere(cb_call *call, int index, const cb_type *type, void *host, 
         PyFloat_CheckExact(object)) {
         CONVERT(cb_store_float, type, object, host);
     } else if (!call->stopped) {
-        cb_site site = {.call = call, .index = index, .number = type};
+        cb_site site = {.call = call, .index = (int16_t)index, .number = type};
         cb_proceed(call, store_anywhere(&site, type, object, usage, &host));
     }
     return host;

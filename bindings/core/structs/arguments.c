@@ -460,7 +460,7 @@ static void *copy_with_open_stream(const walk *state, const cb_struct *object, c
 }
 
 static void *checked_storage(cb_call *call, int index, cb_struct *object) {
-    walk state = {.site = {.call = call, .index = index}};
+    walk state = {.site = {.call = call, .index = (int16_t)index}};
     if (!check_members(&state, object->root, object->type, object->data))
         return NULL;
     void *data = state.callback_root == object->root ? bind_in_copy(&state, object) : object->data;

@@ -92,7 +92,7 @@ bool cb_check_each_extent(const cb_site *site, cb_struct *root, const cb_member 
 
 void cb_check_pointer_in(cb_call *call, int index, cb_rows rows, unsigned usage) {
     cb_struct *given = call->stopped ? NULL : cb_as_struct(call->args[index]);
-    cb_site site = {.call = call, .index = index};
+    cb_site site = {.call = call, .index = (int16_t)index};
     size_t size = cb_describe_rows(&site, rows);
     if (given)
         cb_proceed(call, check_first_in(&site, given->root, given->data, given->type->size, size,

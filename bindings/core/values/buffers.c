@@ -66,8 +66,8 @@ static const char *reason_to_refuse(const Py_buffer *view, unsigned usage, bool 
 static bool get_buffer(const cb_site *site, PyObject *object, unsigned usage, Py_buffer *view) {
     bool wants_format = usage & (CB_WRITTEN | CB_ADDRESSES);
     /* PyBUF_INDIRECT tells a HostMemory that we hold on to the buffer. */
-    int failed = PyObject_GetBuffer(
-        object, view, PyBUF_INDIRECT | PyBUF_ANY_CONTIGUOUS | (wants_format ? PyBUF_FORMAT : 0));
+    int flags = PyBUF_INDIRECT | (wants_format ? PyBUF_FORMAT : 0);
+    int failed = PyObject_GetBuffer(object, view, flags | PyBUF_ANY_CONTIGUOUS);
     if (failed && wants_format) {
         PyErr_Clear(); /* NumPy has no format for its dates and times */
         failed = PyObject_GetBuffer(object, view, PyBUF_ANY_CONTIGUOUS);

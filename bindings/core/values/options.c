@@ -73,7 +73,7 @@ static bool store_values(const cb_site *keys_site, const cb_site *site, option_t
 
 static cb_struct *make_table(cb_call *call, int keys_index, int values_index,
                              const cb_choices *choices, const void *keys, size_t count) {
-    cb_site site = {.call = call, .index = values_index};
+    cb_site site = {.call = call, .index = (int16_t)values_index};
     cb_sequence values;
     if (!cb_open_sequence(&site, &cb_address, call->args[values_index], 0, &values))
         return NULL;

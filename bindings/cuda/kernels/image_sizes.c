@@ -127,8 +127,7 @@ size_t cb_size_of_image(PyObject *object, const void *image) {
     if (length == SIZE_MAX) /* cuLinkComplete gives its cubin as an owner without a size */
         return image && cb_as_owner(object) ? stated_size(image, length) : 0;
     size_t size = stated_size(image, length);
-    const char *end = size ? NULL : memchr(image, 0, length);
-    return end ? (size_t)(end - (const char *)image) : size && size < length ? size : length;
+    return !size ? strnlen(image, length) : size < length ? size : length;
 }
 
 static void check_image(cb_hook_run *run) {

@@ -108,7 +108,7 @@ typedef struct {
 /* The caller keeps the value alive. False sends it to the slow path. */
 static inline __attribute__((always_inline)) bool
 store_quickly(cb_call *call, PyObject *value, bool is_typed, seen_tensors *seen, cb_argument *to) {
-    if (!Py_IS_TYPE(value, seen->type)) {
+    if (!seen->class || !Py_IS_TYPE(value, seen->type)) {
         const cb_array_class *class = cb_known_array_class(value);
         if (!class || !has_fast_table(call, class))
             return store_common(call, value, class, is_typed, to);

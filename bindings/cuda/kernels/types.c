@@ -95,7 +95,9 @@ bool cb_add_types(cb_signature *signature, PyObject *description) {
     if (!listed || (size_t)PyTuple_Size(listed) != signature->count)
         return !PyErr_Occurred();
     cb_parameter *parameters = calloc(signature->count + 1, sizeof *parameters);
-    bool agrees = parameters || PyErr_NoMemory();
+    if (!parameters)
+        return PyErr_NoMemory();
+    bool agrees = true;
     for (size_t i = 0; agrees && i < signature->count; i++) {
         cb_parameter *each = &parameters[i];
         int is_written = 0;
