@@ -1,4 +1,4 @@
-"""Tests for a real GPU. They need only an installed cubind, NumPy, pytest, NVRTC and nvJitLink."""
+"""Tests for a real GPU. They need only NumPy, pytest and an installed cubind with its toolkit."""
 
 import faulthandler
 import os

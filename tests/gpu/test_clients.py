@@ -6,6 +6,7 @@ from importlib.util import find_spec
 import pytest
 
 from clients.both_ways import FOLDER, assert_same_outcomes
+from cubind.driver import CUDA_VERSION
 
 USERS = {
     "cuda-core": "cuda_core",
@@ -23,6 +24,8 @@ def require(*distributions):
             print(name, metadata.version(name))
         except metadata.PackageNotFoundError:
             pytest.skip(f"{name} is not installed")
+    if not metadata.version("cuda-bindings").startswith(f"{CUDA_VERSION // 1000}."):
+        pytest.skip("cuda-bindings is of another CUDA major")
 
 
 @pytest.mark.parametrize("client", USERS)
