@@ -219,6 +219,7 @@ class Gpu(ExitStack):
 
     def hold(self, stream):
         """Keeps the stream busy until the returned function is called."""
+        gc.collect()  # freeing an earlier test's memory or module would wait for this kernel
         flags = self.pinned(np.int32, 2)
         flag = flags.ctypes.data
         launch("wait_for", cu.CUdeviceptr(flag), cu.CUdeviceptr(flag + 4), stream=stream)

@@ -4,9 +4,9 @@ from importlib import metadata
 from importlib.util import find_spec
 
 import pytest
+from cubind.driver import CUDA_VERSION
 
 from clients.both_ways import FOLDER, assert_same_outcomes
-from cubind.driver import CUDA_VERSION
 
 USERS = {
     "cuda-core": "cuda_core",

@@ -105,7 +105,9 @@ def test_python_runs_while_another_thread_waits_for_the_gpu(gpu, call):
     start = time.monotonic()
     timer.start()
     ok(waits[call]())
-    assert 0.09 < time.monotonic() - start < 4
+    waited = time.monotonic() - start
+    timer.join()  # it writes to memory that the fixture frees
+    assert 0.09 < waited < 4
 
 
 @pytest.mark.parametrize(("bits", "value"), [(32, 0xFEEDFACE), (64, 0xFEEDFACE12345678)])
