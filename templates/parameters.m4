@@ -162,20 +162,23 @@ cbm_step(return_struct, result, [|            cb_return_struct(&call, $2, $1);|]
 cbm_step(struct_on_error, salvage, [|            cb_return_struct(&call, $2, $1);|])
 
 cbm_note([|request(NAME, TYPE) is an out_struct that is made once, however often the call is repeated.
-local_request(NAME, TYPE, C TYPE) is one on the stack.
-It goes with member_argument or optional_member(INDEX, NAME, MEMBER, ITS NAME), growing_member(NAME, MEMBER, ITS NAME, TOO SMALL)
-and return_member(POSITION, NAME, MEMBER, ITS NAME).|])
+It goes with member_argument(INDEX, TYPE, MEMBER, BYTES, ITS NAME, INDENT), growing_member(NAME, MEMBER, ITS NAME, TOO SMALL)
+and return_member(POSITION, NAME, MEMBER, ITS NAME). unless_absent(INDEX) makes the next argument optional.|])
 cbm_step(request, memory, [|    cb_struct *$1 = cb_out_struct(&call, &$2);|])
-cbm_step(local_request, memory, [|    $3 $1_bytes;
-    cb_struct $1_object, *$1 = cb_local_request(&$1_object, &$2, &$1_bytes);|])
-cbm_step(member_argument, memory, [|    cb_in_member(&call, $1, $2, $3); /* $4 */|])
-cbm_step(optional_member, memory, [|    if (!cb_is_absent(call.args[$1]))
-        cb_in_member(&call, $1, $2, $3); /* $4 */|])
+cbm_step(unless_absent, memory, [|    if (!cb_is_absent(call.args[$1]))|])
+cbm_step(member_argument, memory, [|$6    cb_in_member(&call, $1, &$2.members[$3], $4); /* $5 */|])
 cbm_step(growing_member, memory, [|    cb_room $1_room = {0};|])
 cbm_step(growing_member, room, [|    cb_out_member(&call, $1, $2, &$1_room); /* $3 */|])
 cbm_step(growing_member, retry, [|        if (cb_member_wants_more(&call, $1, $2, &$1_room, status, $4))
             goto again;|])
 cbm_step(return_member, result, [|            cb_return_member(&call, $1, $2, $3); /* $4 */|])
+
+cbm_note([|local_request(NAME, C TYPE) is a request on the stack. It also goes with local_preset(NAME, MEMBER, VALUE)
+and local_member(INDEX, NAME, MEMBER, TYPE, CONVERTER, INDENT).|])
+cbm_step(local_request, memory, [|    $2 $1;
+    memset(&$1, 0, sizeof $1);|])
+cbm_step(local_preset, memory, [|    CB_SET_MEMBER($1.$2, $3);|])
+cbm_step(local_member, memory, [|$6    CB_SET_MEMBER($2.$3, cb_in_$5(&call, $1, &$4));|])
 
 cbm_note([|room(DECLARATION, NAME, FIRST SIZE, TOO SMALL): the count of an output that grows|])
 cbm_step(room, values, [|    cb_room $2_room = {.size = $3};|])

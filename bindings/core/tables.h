@@ -177,6 +177,7 @@ struct CB_UNPADDED cb_type {
     cb_table named_members;            /* by the address of the interned name */
     const cb_member **checked_members; /* those to pin or check in a call; ends with a null */
     bool has_arguments, has_stream;    /* among those members, or theirs */
+    bool has_pointers;                 /* to a list, a string or a callback, at any depth */
 };
 
 #define CB_LAYOUT(type) .size = sizeof(type), .alignment = _Alignof(type)
@@ -273,7 +274,7 @@ typedef struct {
     void *entry;                 /* set on first use, with CB_WRITE_SHARED */
     struct cb_keyword *keywords; /* set on first use, with CB_REPLACE */
     PyMethodDef method;
-    PyObject *last_result;   /* (success, handle), reused once the caller has dropped it */
+    PyObject *last_result;   /* (success, output), reused once the caller has dropped it */
     PyObject *name_if_plain; /* see failures.c; set with cb_publish */
     /* Set if a safe call makes owners or keeps its arguments. */
     const struct cb_safe_function *lifetimes;

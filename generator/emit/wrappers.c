@@ -57,14 +57,19 @@ static const char *emit_memory(Text *steps, const Slot *slot) {
     return slot->local;
 }
 
-static const char *emit_value(Text *steps, const Slot *slot) {
+/* The cb_in_* function that gives such a value as its result, or null. */
+static const char *converter_of(const BoundType *type) {
     static const char *const converters[] = {[KIND_INTEGER] = "integer",
                                              [KIND_ENUM] = "enum",
                                              [KIND_SCALAR] = "scalar",
                                              [KIND_OPAQUE] = "handle",
                                              [KIND_STRUCT] = NULL};
+    return is_bare_int(type) ? "integer" : converters[type->kind];
+}
+
+static const char *emit_value(Text *steps, const Slot *slot) {
     const char *index = c_number(slot->index), *type = slot->type->descriptor;
-    const char *converter = is_bare_int(slot->type) ? "integer" : converters[slot->type->kind];
+    const char *converter = converter_of(slot->type);
     const Type *plain = without_const(slot->parameter->type);
     if (slot->usage & USE_TOUCHED && converter)
         return emit_memory(steps, slot);
@@ -144,6 +149,40 @@ static void emit_question(Text *steps, const Question *question, const char *loc
           asked->returns_status ? format("status%s", c_status_member(asked)) : "0");
 }
 
+/* Python never sees the struct, nor anything that points into it, so it can be on the stack. */
+static bool is_local_request(const Slot *slot) {
+    const Field *given = slot->field;
+    bool is_copied = given && (given->form == FORM_VALUE
+                                   ? given->type->kind != KIND_STRUCT
+                                   : given->form == FORM_BYTES && given->usage & USE_TEXT &&
+                                         slot->type->library->suffix);
+    bool is_flat = slot->type->is_portable || (!slot->type->has_lists && !slot->type->has_callback);
+    EACH(Field, field, slot->type->fields) {
+        is_flat &= !field->has_presets;
+    }
+    return is_flat && !slot->type->initializer && !slot->type->is_dimensions && !slot->grows &&
+           !slot->growing && !slot->is_valid_on_error && !slot->is_retyped &&
+           (is_copied || slot->position < 0);
+}
+
+static void emit_member(Text *steps, const Slot *slot) {
+    const Slot *request = slot->partner;
+    const Field *field = slot->field;
+    const char *index = c_number(slot->index);
+    const char *converter = field->form == FORM_VALUE ? converter_of(field->type) : NULL;
+    const char *indent = slot->usage & USE_NULLABLE ? "    " : "";
+    if (*indent)
+        MACRO(steps, "unless_absent", index);
+    if (converter && is_local_request(request))
+        MACRO(steps, "local_member", index, request->local, field->name, field->type->descriptor,
+              converter, indent);
+    else
+        MACRO(steps, "member_argument", index, request->type->descriptor,
+              c_number(field_number(request->type, field)),
+              format(is_local_request(request) ? "&%s" : "%s->data", request->local), field->name,
+              indent);
+}
+
 /* Each of the following gives the expression that CUDA is called with. */
 
 static const char *emit_pointed(Text *steps, const Slot *slot) {
@@ -192,8 +231,7 @@ static const char *emit_input(Text *steps, const Slot *slot) {
         MACRO(steps, "numbers", declaration(slot), index, type, c_extent(slot), usage, local);
         return local;
     case SHAPE_MEMBER:
-        MACRO(steps, slot->usage & USE_NULLABLE ? "optional_member" : "member_argument", index,
-              partner->local, c_number(field_number(partner->type, slot->field)), slot->name);
+        emit_member(steps, slot);
         return local;
     case SHAPE_KERNEL_PARAMS:
         MACRO(steps, "kernel_params", declaration(slot), index,
@@ -314,25 +352,30 @@ static const char *too_small(const char *status) {
     return status ? status : "0";
 }
 
-/* Python never sees the struct, nor anything that points into it, so it can be on the stack. */
-static bool is_local_request(const Slot *slot) {
-    const Field *given = slot->field;
-    bool is_copied = given && (given->form == FORM_VALUE
-                                   ? given->type->kind != KIND_STRUCT
-                                   : given->form == FORM_BYTES && given->usage & USE_TEXT &&
-                                         slot->type->library->suffix);
-    bool is_flat = slot->type->is_portable || (!slot->type->has_lists && !slot->type->has_callback);
-    return is_flat && !slot->growing && !slot->is_valid_on_error && !slot->is_retyped &&
-           (is_copied || slot->position < 0);
+static const char *emit_local_request(Text *steps, const Slot *slot) {
+    MACRO(steps, "local_request", slot->local, slot->type->c_name);
+    EACH(Field, field, slot->type->fields) {
+        if (field->preset)
+            MACRO(steps, "local_preset", slot->local, field->name, field->preset);
+    }
+    if (slot->field) {
+        const char *position = c_number(slot->position);
+        const char *member = format("%s.%s", slot->local, slot->field->name);
+        if (slot->field->form == FORM_BYTES)
+            MACRO(steps, "return_text", position, member, format("sizeof %s", member));
+        else
+            MACRO(steps, "return_value", position, slot->field->type->descriptor, member);
+    }
+    return format("&%s", slot->local);
 }
 
 static const char *emit_out_struct(Text *steps, const Slot *slot) {
+    if (is_local_request(slot))
+        return emit_local_request(steps, slot);
     const char *local = slot->local, *position = c_number(slot->position),
                *type = slot->type->descriptor;
     if (slot->grows)
         MACRO(steps, "larger_struct", local, type, c_extent(slot));
-    else if (is_local_request(slot))
-        MACRO(steps, "local_request", local, type, slot->type->c_name);
     else
         MACRO(steps, slot->has_arguments || slot->growing ? "request" : "out_struct", local, type);
     if (slot->growing)

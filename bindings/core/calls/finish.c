@@ -181,13 +181,18 @@ void cb_return_handle(cb_call *call, int position, const cb_type *type, uint64_t
     call->gives_handle = !(type->traits & CB_AS_INT);
 }
 
-static inline PyObject *pair_with_handle(const cb_function *function, PyObject *handle) {
+/* Steals `output`, which is a handle or an int. So the collector need not see the pair, and it
+ * keeps nothing that matters alive. */
+static inline PyObject *reused_pair(const cb_function *function, PyObject *output) {
     PyObject *last = function->cache->last_result;
-    if (last && cb_tuple_item(last, 1) == handle) {
-        Py_DECREF(handle);
+    if (last && Py_REFCNT(last) == 1) {
+        if (cb_tuple_item(last, 1) == output)
+            Py_DECREF(output);
+        else
+            PyTuple_SetItem(last, 1, output);
         return Py_NewRef(last);
     }
-    function->cache->last_result = new_pair(function->library, handle);
+    function->cache->last_result = new_pair(function->library, output);
     Py_XDECREF(last);
     return Py_XNewRef(function->cache->last_result);
 }
@@ -198,12 +203,12 @@ __attribute__((noinline)) static PyObject *status_and_outputs(cb_call *call) {
     PyObject *output = call->outputs[0];
     if (function->output_count > 1 || !output)
         return pack(call, Py_NewRef(library->success));
-    if (call->gives_handle && can_reuse_results())
-        return pair_with_handle(function, output);
     uint64_t number;
     if (cb_is_small_int(output, &number) && number < CB_SHARED_RESULTS)
         return shared_pair(library, output, &library->success_with[number]);
-    return new_pair(library, output);
+    return (call->gives_handle || PyLong_CheckExact(output)) && can_reuse_results()
+               ? reused_pair(function, output)
+               : new_pair(library, output);
 }
 
 static inline PyObject *result_of_success(cb_call *call) {

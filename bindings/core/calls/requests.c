@@ -21,34 +21,20 @@ bool cb_wants_more(cb_call *call, cb_room *room, size_t needed, int status, int 
     return true;
 }
 
-void cb_in_member(cb_call *call, int index, cb_struct *request, int member) {
+void cb_in_member(cb_call *call, int index, const cb_member *member, void *data) {
     if (call->stopped)
         return;
-    const cb_member *place = &request->type->members[member];
-    PyObject *object = call->args[index];
-    char *at = request->data + place->offset;
-    uint64_t bits;
-    if (place->form == CB_FORM_VALUE &&
-        (place->type->kind == CB_INTEGER || place->type->kind == CB_ENUM) && PyLong_Check(object) &&
-        cb_fitting_int(object, place->type, &bits))
-        cb_write_bits(at, place->size, bits);
+    char *at = (char *)data + member->offset;
+    if (member->form == CB_FORM_VALUE)
+        cb_in_value(call, index, member->type, at);
     else
-        cb_proceed(call, cb_store_member(CB_ARGUMENT(call, index), place, object, at));
+        cb_proceed(call, cb_store_member(CB_ARGUMENT(call, index), member, call->args[index], at));
 }
 
 void cb_return_member(cb_call *call, int position, cb_struct *request, int member) {
-    if (call->stopped)
-        return;
-    const cb_member *place = &request->type->members[member];
-    const char *at = request->data + place->offset;
-    bool is_local = !request->root;
-    if (is_local && place->form == CB_FORM_BYTES)
-        cb_return_text(call, position, at, place->size);
-    else if (is_local)
-        cb_return_value(call, position, place->type, at);
-    else if (cb_proceed(call,
-                        cb_make_self_contained(call, request, request->type, request->data, false)))
-        cb_set_output(call, position, cb_read_member(request, place));
+    if (!call->stopped && cb_proceed(call, cb_make_self_contained(call, request, request->type,
+                                                                  request->data, false)))
+        cb_set_output(call, position, cb_read_member(request, &request->type->members[member]));
 }
 
 void cb_out_member(cb_call *call, cb_struct *request, int member, cb_room *room) {

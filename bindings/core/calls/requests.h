@@ -18,18 +18,12 @@ static inline bool cb_is_absent(PyObject *argument) {
     return argument == Py_None || argument == Py_False;
 }
 
-/* A struct on the stack. It is no Python object, and only the next two functions take it. */
-static inline cb_struct *cb_local_request(cb_struct *request, const cb_type *type, void *data) {
-    request->root = NULL;
-    request->type = type;
-    request->data = memset(data, 0, type->size);
-    if (type->traits & CB_PRESET)
-        cb_preset_items(type, data, 1);
-    return request;
-}
+/* Unlike an assignment, this also sets a const member, and needs no cast. */
+#define CB_SET_MEMBER(member, value)                                                               \
+    cb_write_bits((void *)&(member), sizeof(member), (uint64_t)(value))
 
-/* Converts an argument into a member of the request. */
-void cb_in_member(cb_call *call, int index, cb_struct *request, int member);
+/* Converts an argument into a member of the struct at `data`. */
+void cb_in_member(cb_call *call, int index, const cb_member *member, void *data);
 void cb_return_member(cb_call *call, int position, cb_struct *request, int member);
 
 /* Points a member that is a list at new room. The first time, its count says how much. */

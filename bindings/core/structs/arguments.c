@@ -300,6 +300,8 @@ static void note_members(cb_type *outer, const cb_type *type) {
     for (const cb_member *member = type->members; member < type->members + type->count; member++) {
         outer->has_arguments |=
             member->form == CB_FORM_KERNEL_PARAMS || member->form == CB_FORM_LAUNCH_EXTRA;
+        outer->has_pointers |= member->form == CB_FORM_LIST || member->form == CB_FORM_STRING ||
+                               member->form == CB_FORM_CALLBACK;
         outer->has_stream |= (member->type->traits & CB_STREAM_PROTOCOL) != 0;
         if (member->type->kind == CB_STRUCT &&
             (member->form == CB_FORM_VALUE || member->form == CB_FORM_ARRAY))

@@ -76,7 +76,7 @@ static bool restore_callable(cb_call *call, cb_struct *root, const cb_member *me
 bool cb_make_self_contained(cb_call *call, cb_struct *root, const cb_type *type, char *data,
                             bool outputs_only) {
     bool ok = true;
-    for (uint32_t i = 0; ok && !(type->traits & CB_PORTABLE) && i < type->count; i++) {
+    for (uint32_t i = 0; ok && type->has_pointers && i < type->count; i++) {
         const cb_member *member = &type->members[i];
         if (!cb_is_selected(member, data))
             continue;

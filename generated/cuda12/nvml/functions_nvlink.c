@@ -481,13 +481,13 @@ static PyObject *wrap_nvmlDeviceSetNvLinkDeviceLowPowerThreshold(cb_mode call_mo
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetNvLinkDeviceLowPowerThreshold, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
-    nvmlNvLinkPowerThres_t info_bytes;
-    cb_struct info_object, *info = cb_local_request(&info_object, &cb_type_nvmlNvLinkPowerThres_t, &info_bytes);
-    cb_in_member(&call, 1, info, 0); /* lowPwrThreshold */
+    nvmlNvLinkPowerThres_t info;
+    memset(&info, 0, sizeof info);
+    CB_SET_MEMBER(info.lowPwrThreshold, cb_in_integer(&call, 1, &cb_uint32));
     __typeof__(nvmlDeviceSetNvLinkDeviceLowPowerThreshold) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetNvLinkDeviceLowPowerThreshold);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        nvmlReturn_t status = entry(device, (nvmlNvLinkPowerThres_t *)info->data);
+        nvmlReturn_t status = entry(device, &info);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         cb_succeeded(&call, status);

@@ -1491,17 +1491,18 @@ static PyObject *wrap_nvmlDeviceGetFanSpeedRPM(cb_mode call_mode, PyObject *cons
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetFanSpeedRPM, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
-    nvmlFanSpeedInfo_v1_t fanSpeed_bytes;
-    cb_struct fanSpeed_object, *fanSpeed = cb_local_request(&fanSpeed_object, &cb_type_nvmlFanSpeedInfo_v1_t, &fanSpeed_bytes);
-    cb_in_member(&call, 1, fanSpeed, 1); /* fan */
+    nvmlFanSpeedInfo_v1_t fanSpeed;
+    memset(&fanSpeed, 0, sizeof fanSpeed);
+    CB_SET_MEMBER(fanSpeed.version, nvmlFanSpeedInfo_v1);
+    CB_SET_MEMBER(fanSpeed.fan, cb_in_integer(&call, 1, &cb_uint32));
     __typeof__(nvmlDeviceGetFanSpeedRPM) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetFanSpeedRPM);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        nvmlReturn_t status = entry(device, (nvmlFanSpeedInfo_v1_t *)fanSpeed->data);
+        nvmlReturn_t status = entry(device, &fanSpeed);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_member(&call, 0, fanSpeed, 2); /* speed */
+            cb_return_value(&call, 0, &cb_uint32, &fanSpeed.speed);
         }
     }
     return cb_finish(&call);
@@ -1709,7 +1710,7 @@ static PyObject *wrap_nvmlDeviceGetCoolerInfo(cb_mode call_mode, PyObject *const
     nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *coolerInfo = cb_out_struct(&call, &cb_type_nvmlCoolerInfo_v1_t);
     if (!cb_is_absent(call.args[1]))
-        cb_in_member(&call, 1, coolerInfo, 1); /* index */
+        cb_in_member(&call, 1, &cb_type_nvmlCoolerInfo_v1_t.members[1], coolerInfo->data); /* index */
     __typeof__(nvmlDeviceGetCoolerInfo) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetCoolerInfo);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1744,17 +1745,18 @@ static PyObject *wrap_nvmlDeviceGetTemperatureV(cb_mode call_mode, PyObject *con
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetTemperatureV, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
-    nvmlTemperature_v1_t temperature_bytes;
-    cb_struct temperature_object, *temperature = cb_local_request(&temperature_object, &cb_type_nvmlTemperature_v1_t, &temperature_bytes);
-    cb_in_member(&call, 1, temperature, 1); /* sensorType */
+    nvmlTemperature_v1_t temperature;
+    memset(&temperature, 0, sizeof temperature);
+    CB_SET_MEMBER(temperature.version, nvmlTemperature_v1);
+    CB_SET_MEMBER(temperature.sensorType, cb_in_enum(&call, 1, &cb_type_nvmlTemperatureSensors_t));
     __typeof__(nvmlDeviceGetTemperatureV) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetTemperatureV);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        nvmlReturn_t status = entry(device, (nvmlTemperature_v1_t *)temperature->data);
+        nvmlReturn_t status = entry(device, &temperature);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_member(&call, 0, temperature, 2); /* temperature */
+            cb_return_value(&call, 0, &cb_int32, &temperature.temperature);
         }
     }
     return cb_finish(&call);
@@ -1817,16 +1819,17 @@ static PyObject *wrap_nvmlDeviceGetMarginTemperature(cb_mode call_mode, PyObject
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetMarginTemperature, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
-    nvmlMarginTemperature_v1_t marginTempInfo_bytes;
-    cb_struct marginTempInfo_object, *marginTempInfo = cb_local_request(&marginTempInfo_object, &cb_type_nvmlMarginTemperature_v1_t, &marginTempInfo_bytes);
+    nvmlMarginTemperature_v1_t marginTempInfo;
+    memset(&marginTempInfo, 0, sizeof marginTempInfo);
+    CB_SET_MEMBER(marginTempInfo.version, nvmlMarginTemperature_v1);
     __typeof__(nvmlDeviceGetMarginTemperature) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetMarginTemperature);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        nvmlReturn_t status = entry(device, (nvmlMarginTemperature_v1_t *)marginTempInfo->data);
+        nvmlReturn_t status = entry(device, &marginTempInfo);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_member(&call, 0, marginTempInfo, 1); /* marginTemperature */
+            cb_return_value(&call, 0, &cb_int32, &marginTempInfo.marginTemperature);
         }
     }
     return cb_finish(&call);
@@ -2311,8 +2314,8 @@ static PyObject *wrap_nvmlDeviceGetClockOffsets(cb_mode call_mode, PyObject *con
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *info = cb_out_struct(&call, &cb_type_nvmlClockOffset_v1_t);
-    cb_in_member(&call, 1, info, 1); /* type */
-    cb_in_member(&call, 2, info, 2); /* pstate */
+    cb_in_member(&call, 1, &cb_type_nvmlClockOffset_v1_t.members[1], info->data); /* type */
+    cb_in_member(&call, 2, &cb_type_nvmlClockOffset_v1_t.members[2], info->data); /* pstate */
     __typeof__(nvmlDeviceGetClockOffsets) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetClockOffsets);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2380,16 +2383,17 @@ static PyObject *wrap_nvmlDeviceGetPerformanceModes(cb_mode call_mode, PyObject 
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetPerformanceModes, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
-    nvmlDevicePerfModes_v1_t perfModes_bytes;
-    cb_struct perfModes_object, *perfModes = cb_local_request(&perfModes_object, &cb_type_nvmlDevicePerfModes_v1_t, &perfModes_bytes);
+    nvmlDevicePerfModes_v1_t perfModes;
+    memset(&perfModes, 0, sizeof perfModes);
+    CB_SET_MEMBER(perfModes.version, nvmlDevicePerfModes_v1);
     __typeof__(nvmlDeviceGetPerformanceModes) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetPerformanceModes);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        nvmlReturn_t status = entry(device, (nvmlDevicePerfModes_v1_t *)perfModes->data);
+        nvmlReturn_t status = entry(device, &perfModes);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_member(&call, 0, perfModes, 1); /* str */
+            cb_return_text(&call, 0, perfModes.str, sizeof perfModes.str);
         }
     }
     return cb_finish(&call);
@@ -2415,16 +2419,17 @@ static PyObject *wrap_nvmlDeviceGetCurrentClockFreqs(cb_mode call_mode, PyObject
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetCurrentClockFreqs, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
-    nvmlDeviceCurrentClockFreqs_v1_t currentClockFreqs_bytes;
-    cb_struct currentClockFreqs_object, *currentClockFreqs = cb_local_request(&currentClockFreqs_object, &cb_type_nvmlDeviceCurrentClockFreqs_v1_t, &currentClockFreqs_bytes);
+    nvmlDeviceCurrentClockFreqs_v1_t currentClockFreqs;
+    memset(&currentClockFreqs, 0, sizeof currentClockFreqs);
+    CB_SET_MEMBER(currentClockFreqs.version, nvmlDeviceCurrentClockFreqs_v1);
     __typeof__(nvmlDeviceGetCurrentClockFreqs) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetCurrentClockFreqs);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        nvmlReturn_t status = entry(device, (nvmlDeviceCurrentClockFreqs_v1_t *)currentClockFreqs->data);
+        nvmlReturn_t status = entry(device, &currentClockFreqs);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_member(&call, 0, currentClockFreqs, 1); /* str */
+            cb_return_text(&call, 0, currentClockFreqs.str, sizeof currentClockFreqs.str);
         }
     }
     return cb_finish(&call);
@@ -2867,19 +2872,21 @@ static PyObject *wrap_nvmlDeviceGetDramEncryptionMode(cb_mode call_mode, PyObjec
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetDramEncryptionMode, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
-    nvmlDramEncryptionInfo_v1_t current_bytes;
-    cb_struct current_object, *current = cb_local_request(&current_object, &cb_type_nvmlDramEncryptionInfo_v1_t, &current_bytes);
-    nvmlDramEncryptionInfo_v1_t pending_bytes;
-    cb_struct pending_object, *pending = cb_local_request(&pending_object, &cb_type_nvmlDramEncryptionInfo_v1_t, &pending_bytes);
+    nvmlDramEncryptionInfo_v1_t current;
+    memset(&current, 0, sizeof current);
+    CB_SET_MEMBER(current.version, nvmlDramEncryptionInfo_v1);
+    nvmlDramEncryptionInfo_v1_t pending;
+    memset(&pending, 0, sizeof pending);
+    CB_SET_MEMBER(pending.version, nvmlDramEncryptionInfo_v1);
     __typeof__(nvmlDeviceGetDramEncryptionMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetDramEncryptionMode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        nvmlReturn_t status = entry(device, (nvmlDramEncryptionInfo_v1_t *)current->data, (nvmlDramEncryptionInfo_v1_t *)pending->data);
+        nvmlReturn_t status = entry(device, &current, &pending);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_member(&call, 0, current, 1); /* encryptionState */
-            cb_return_member(&call, 1, pending, 1); /* encryptionState */
+            cb_return_value(&call, 0, &cb_type_nvmlEnableState_t, &current.encryptionState);
+            cb_return_value(&call, 1, &cb_type_nvmlEnableState_t, &pending.encryptionState);
         }
     }
     return cb_finish(&call);
@@ -2906,13 +2913,14 @@ static PyObject *wrap_nvmlDeviceSetDramEncryptionMode(cb_mode call_mode, PyObjec
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetDramEncryptionMode, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
-    nvmlDramEncryptionInfo_v1_t dramEncryption_bytes;
-    cb_struct dramEncryption_object, *dramEncryption = cb_local_request(&dramEncryption_object, &cb_type_nvmlDramEncryptionInfo_v1_t, &dramEncryption_bytes);
-    cb_in_member(&call, 1, dramEncryption, 1); /* encryptionState */
+    nvmlDramEncryptionInfo_v1_t dramEncryption;
+    memset(&dramEncryption, 0, sizeof dramEncryption);
+    CB_SET_MEMBER(dramEncryption.version, nvmlDramEncryptionInfo_v1);
+    CB_SET_MEMBER(dramEncryption.encryptionState, cb_in_enum(&call, 1, &cb_type_nvmlEnableState_t));
     __typeof__(nvmlDeviceSetDramEncryptionMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetDramEncryptionMode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        nvmlReturn_t status = entry(device, (nvmlDramEncryptionInfo_v1_t *)dramEncryption->data);
+        nvmlReturn_t status = entry(device, &dramEncryption);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         cb_succeeded(&call, status);
@@ -3945,7 +3953,7 @@ static PyObject *wrap_nvmlDeviceGetRunningProcessDetailList(cb_mode call_mode, P
     nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *plist = cb_out_struct(&call, &cb_type_nvmlProcessDetailList_v1_t);
     cb_room plist_room = {0};
-    cb_in_member(&call, 1, plist, 1); /* mode */
+    cb_in_member(&call, 1, &cb_type_nvmlProcessDetailList_v1_t.members[1], plist->data); /* mode */
 again:;
     cb_out_member(&call, plist, 3, &plist_room); /* procArray */
     __typeof__(nvmlDeviceGetRunningProcessDetailList) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetRunningProcessDetailList);
@@ -4711,7 +4719,7 @@ static PyObject *wrap_nvmlDeviceGetConfComputeGpuAttestationReport(cb_mode call_
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *gpuAtstReport = cb_out_struct(&call, &cb_type_nvmlConfComputeGpuAttestationReport_t);
-    cb_in_member(&call, 1, gpuAtstReport, 3); /* nonce */
+    cb_in_member(&call, 1, &cb_type_nvmlConfComputeGpuAttestationReport_t.members[3], gpuAtstReport->data); /* nonce */
     __typeof__(nvmlDeviceGetConfComputeGpuAttestationReport) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetConfComputeGpuAttestationReport);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -4745,16 +4753,17 @@ static PyObject *wrap_nvmlSystemGetConfComputeKeyRotationThresholdInfo(cb_mode c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlSystemGetConfComputeKeyRotationThresholdInfo, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlConfComputeGetKeyRotationThresholdInfo_v1_t pKeyRotationThrInfo_bytes;
-    cb_struct pKeyRotationThrInfo_object, *pKeyRotationThrInfo = cb_local_request(&pKeyRotationThrInfo_object, &cb_type_nvmlConfComputeGetKeyRotationThresholdInfo_v1_t, &pKeyRotationThrInfo_bytes);
+    nvmlConfComputeGetKeyRotationThresholdInfo_v1_t pKeyRotationThrInfo;
+    memset(&pKeyRotationThrInfo, 0, sizeof pKeyRotationThrInfo);
+    CB_SET_MEMBER(pKeyRotationThrInfo.version, nvmlConfComputeGetKeyRotationThresholdInfo_v1);
     __typeof__(nvmlSystemGetConfComputeKeyRotationThresholdInfo) *entry = cb_entry(&call, &cb_function_nvmlSystemGetConfComputeKeyRotationThresholdInfo);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        nvmlReturn_t status = entry((nvmlConfComputeGetKeyRotationThresholdInfo_v1_t *)pKeyRotationThrInfo->data);
+        nvmlReturn_t status = entry(&pKeyRotationThrInfo);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_member(&call, 0, pKeyRotationThrInfo, 1); /* attackerAdvantage */
+            cb_return_value(&call, 0, &cb_uint64, &pKeyRotationThrInfo.attackerAdvantage);
         }
     }
     return cb_finish(&call);
@@ -4840,13 +4849,14 @@ static PyObject *wrap_nvmlSystemSetConfComputeKeyRotationThresholdInfo(cb_mode c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlSystemSetConfComputeKeyRotationThresholdInfo, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlConfComputeSetKeyRotationThresholdInfo_v1_t pKeyRotationThrInfo_bytes;
-    cb_struct pKeyRotationThrInfo_object, *pKeyRotationThrInfo = cb_local_request(&pKeyRotationThrInfo_object, &cb_type_nvmlConfComputeSetKeyRotationThresholdInfo_v1_t, &pKeyRotationThrInfo_bytes);
-    cb_in_member(&call, 0, pKeyRotationThrInfo, 1); /* maxAttackerAdvantage */
+    nvmlConfComputeSetKeyRotationThresholdInfo_v1_t pKeyRotationThrInfo;
+    memset(&pKeyRotationThrInfo, 0, sizeof pKeyRotationThrInfo);
+    CB_SET_MEMBER(pKeyRotationThrInfo.version, nvmlConfComputeSetKeyRotationThresholdInfo_v1);
+    CB_SET_MEMBER(pKeyRotationThrInfo.maxAttackerAdvantage, cb_in_integer(&call, 0, &cb_uint64));
     __typeof__(nvmlSystemSetConfComputeKeyRotationThresholdInfo) *entry = cb_entry(&call, &cb_function_nvmlSystemSetConfComputeKeyRotationThresholdInfo);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        nvmlReturn_t status = entry((nvmlConfComputeSetKeyRotationThresholdInfo_v1_t *)pKeyRotationThrInfo->data);
+        nvmlReturn_t status = entry(&pKeyRotationThrInfo);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         cb_succeeded(&call, status);
@@ -5461,7 +5471,7 @@ static PyObject *wrap_nvmlDeviceGetProcessesUtilizationInfo(cb_mode call_mode, P
     nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *procesesUtilInfo = cb_out_struct(&call, &cb_type_nvmlProcessesUtilizationInfo_v1_t);
     cb_room procesesUtilInfo_room = {0};
-    cb_in_member(&call, 1, procesesUtilInfo, 2); /* lastSeenTimeStamp */
+    cb_in_member(&call, 1, &cb_type_nvmlProcessesUtilizationInfo_v1_t.members[2], procesesUtilInfo->data); /* lastSeenTimeStamp */
 again:;
     cb_out_member(&call, procesesUtilInfo, 3, &procesesUtilInfo_room); /* procUtilArray */
     __typeof__(nvmlDeviceGetProcessesUtilizationInfo) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetProcessesUtilizationInfo);

@@ -785,14 +785,15 @@ static PyObject *wrap_nvmlDeviceSetPowerManagementLimit_v2(cb_mode call_mode, Py
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetPowerManagementLimit_v2, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
-    nvmlPowerValue_v2_t powerValue_bytes;
-    cb_struct powerValue_object, *powerValue = cb_local_request(&powerValue_object, &cb_type_nvmlPowerValue_v2_t, &powerValue_bytes);
-    cb_in_member(&call, 1, powerValue, 1); /* powerScope */
-    cb_in_member(&call, 2, powerValue, 2); /* powerValueMw */
+    nvmlPowerValue_v2_t powerValue;
+    memset(&powerValue, 0, sizeof powerValue);
+    CB_SET_MEMBER(powerValue.version, nvmlPowerValue_v2);
+    CB_SET_MEMBER(powerValue.powerScope, cb_in_integer(&call, 1, &cb_uint8));
+    CB_SET_MEMBER(powerValue.powerValueMw, cb_in_integer(&call, 2, &cb_uint32));
     __typeof__(nvmlDeviceSetPowerManagementLimit_v2) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetPowerManagementLimit_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        nvmlReturn_t status = entry(device, (nvmlPowerValue_v2_t *)powerValue->data);
+        nvmlReturn_t status = entry(device, &powerValue);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         cb_succeeded(&call, status);

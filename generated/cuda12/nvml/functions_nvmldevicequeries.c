@@ -273,15 +273,16 @@ static PyObject *wrap_nvmlDeviceGetHandleByUUIDV(cb_mode call_mode, PyObject *co
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetHandleByUUIDV, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlUUID_v1_t uuid_bytes;
-    cb_struct uuid_object, *uuid = cb_local_request(&uuid_object, &cb_type_nvmlUUID_v1_t, &uuid_bytes);
-    cb_in_member(&call, 0, uuid, 1); /* type */
-    cb_in_member(&call, 1, uuid, 2); /* value */
+    nvmlUUID_v1_t uuid;
+    memset(&uuid, 0, sizeof uuid);
+    CB_SET_MEMBER(uuid.version, nvmlUUID_v1);
+    CB_SET_MEMBER(uuid.type, cb_in_integer(&call, 0, &cb_uint32));
+    cb_in_member(&call, 1, &cb_type_nvmlUUID_v1_t.members[2], &uuid); /* value */
     nvmlDevice_t device = 0;
     __typeof__(nvmlDeviceGetHandleByUUIDV) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetHandleByUUIDV);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        nvmlReturn_t status = entry((nvmlUUID_v1_t *)uuid->data, &device);
+        nvmlReturn_t status = entry(&uuid, &device);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {

@@ -250,16 +250,17 @@ static PyObject *wrap_nvmlSystemGetDriverBranch(cb_mode call_mode, PyObject *con
     if (!cb_begin(&call, &cb_function_nvmlSystemGetDriverBranch, call_mode, args, nargs, keywords))
         return NULL;
     unsigned int length = NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE;
-    nvmlSystemDriverBranchInfo_v1_t branchInfo_bytes;
-    cb_struct branchInfo_object, *branchInfo = cb_local_request(&branchInfo_object, &cb_type_nvmlSystemDriverBranchInfo_v1_t, &branchInfo_bytes);
+    nvmlSystemDriverBranchInfo_v1_t branchInfo;
+    memset(&branchInfo, 0, sizeof branchInfo);
+    CB_SET_MEMBER(branchInfo.version, nvmlSystemDriverBranchInfo_v1);
     __typeof__(nvmlSystemGetDriverBranch) *entry = cb_entry(&call, &cb_function_nvmlSystemGetDriverBranch);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        nvmlReturn_t status = entry((nvmlSystemDriverBranchInfo_v1_t *)branchInfo->data, length);
+        nvmlReturn_t status = entry(&branchInfo, length);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_member(&call, 0, branchInfo, 1); /* branch */
+            cb_return_text(&call, 0, branchInfo.branch, sizeof branchInfo.branch);
         }
     }
     return cb_finish(&call);

@@ -1308,17 +1308,18 @@ static PyObject *wrap_nvmlVgpuTypeGetMaxInstancesPerGpuInstance(cb_mode call_mod
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlVgpuTypeGetMaxInstancesPerGpuInstance, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlVgpuTypeMaxInstance_v1_t pMaxInstance_bytes;
-    cb_struct pMaxInstance_object, *pMaxInstance = cb_local_request(&pMaxInstance_object, &cb_type_nvmlVgpuTypeMaxInstance_v1_t, &pMaxInstance_bytes);
-    cb_in_member(&call, 0, pMaxInstance, 1); /* vgpuTypeId */
+    nvmlVgpuTypeMaxInstance_v1_t pMaxInstance;
+    memset(&pMaxInstance, 0, sizeof pMaxInstance);
+    CB_SET_MEMBER(pMaxInstance.version, nvmlVgpuTypeMaxInstance_v1);
+    CB_SET_MEMBER(pMaxInstance.vgpuTypeId, cb_in_integer(&call, 0, &cb_uint32));
     __typeof__(nvmlVgpuTypeGetMaxInstancesPerGpuInstance) *entry = cb_entry(&call, &cb_function_nvmlVgpuTypeGetMaxInstancesPerGpuInstance);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        nvmlReturn_t status = entry((nvmlVgpuTypeMaxInstance_v1_t *)pMaxInstance->data);
+        nvmlReturn_t status = entry(&pMaxInstance);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_member(&call, 0, pMaxInstance, 2); /* maxInstancePerGI */
+            cb_return_value(&call, 0, &cb_uint32, &pMaxInstance.maxInstancePerGI);
         }
     }
     return cb_finish(&call);
@@ -1417,7 +1418,7 @@ static PyObject *wrap_nvmlGpuInstanceGetVgpuSchedulerState(cb_mode call_mode, Py
     nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_integer(&call, 0, &cb_type_nvmlGpuInstance_t);
     cb_struct *pSchedulerStateInfo = cb_out_struct(&call, &cb_type_nvmlVgpuSchedulerStateInfo_v1_t);
     if (!cb_is_absent(call.args[1]))
-        cb_in_member(&call, 1, pSchedulerStateInfo, 1); /* engineId */
+        cb_in_member(&call, 1, &cb_type_nvmlVgpuSchedulerStateInfo_v1_t.members[1], pSchedulerStateInfo->data); /* engineId */
     __typeof__(nvmlGpuInstanceGetVgpuSchedulerState) *entry = cb_entry(&call, &cb_function_nvmlGpuInstanceGetVgpuSchedulerState);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1454,7 +1455,7 @@ static PyObject *wrap_nvmlGpuInstanceGetVgpuSchedulerLog(cb_mode call_mode, PyOb
     nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_integer(&call, 0, &cb_type_nvmlGpuInstance_t);
     cb_struct *pSchedulerLogInfo = cb_out_struct(&call, &cb_type_nvmlVgpuSchedulerLogInfo_v1_t);
     if (!cb_is_absent(call.args[1]))
-        cb_in_member(&call, 1, pSchedulerLogInfo, 1); /* engineId */
+        cb_in_member(&call, 1, &cb_type_nvmlVgpuSchedulerLogInfo_v1_t.members[1], pSchedulerLogInfo->data); /* engineId */
     __typeof__(nvmlGpuInstanceGetVgpuSchedulerLog) *entry = cb_entry(&call, &cb_function_nvmlGpuInstanceGetVgpuSchedulerLog);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1491,7 +1492,7 @@ static PyObject *wrap_nvmlGpuInstanceGetVgpuTypeCreatablePlacements(cb_mode call
     nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_integer(&call, 0, &cb_type_nvmlGpuInstance_t);
     cb_struct *pCreatablePlacementInfo = cb_out_struct(&call, &cb_type_nvmlVgpuCreatablePlacementInfo_v1_t);
     cb_room pCreatablePlacementInfo_room = {0};
-    cb_in_member(&call, 1, pCreatablePlacementInfo, 1); /* vgpuTypeId */
+    cb_in_member(&call, 1, &cb_type_nvmlVgpuCreatablePlacementInfo_v1_t.members[1], pCreatablePlacementInfo->data); /* vgpuTypeId */
 again:;
     cb_out_member(&call, pCreatablePlacementInfo, 3, &pCreatablePlacementInfo_room); /* placementIds */
     __typeof__(nvmlGpuInstanceGetVgpuTypeCreatablePlacements) *entry = cb_entry(&call, &cb_function_nvmlGpuInstanceGetVgpuTypeCreatablePlacements);
@@ -1530,16 +1531,17 @@ static PyObject *wrap_nvmlGpuInstanceGetVgpuHeterogeneousMode(cb_mode call_mode,
     if (!cb_begin(&call, &cb_function_nvmlGpuInstanceGetVgpuHeterogeneousMode, call_mode, args, nargs, keywords))
         return NULL;
     nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_integer(&call, 0, &cb_type_nvmlGpuInstance_t);
-    nvmlVgpuHeterogeneousMode_v1_t pHeterogeneousMode_bytes;
-    cb_struct pHeterogeneousMode_object, *pHeterogeneousMode = cb_local_request(&pHeterogeneousMode_object, &cb_type_nvmlVgpuHeterogeneousMode_v1_t, &pHeterogeneousMode_bytes);
+    nvmlVgpuHeterogeneousMode_v1_t pHeterogeneousMode;
+    memset(&pHeterogeneousMode, 0, sizeof pHeterogeneousMode);
+    CB_SET_MEMBER(pHeterogeneousMode.version, nvmlVgpuHeterogeneousMode_v1);
     __typeof__(nvmlGpuInstanceGetVgpuHeterogeneousMode) *entry = cb_entry(&call, &cb_function_nvmlGpuInstanceGetVgpuHeterogeneousMode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        nvmlReturn_t status = entry(gpuInstance, (nvmlVgpuHeterogeneousMode_v1_t *)pHeterogeneousMode->data);
+        nvmlReturn_t status = entry(gpuInstance, &pHeterogeneousMode);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_member(&call, 0, pHeterogeneousMode, 1); /* mode */
+            cb_return_value(&call, 0, &cb_uint32, &pHeterogeneousMode.mode);
         }
     }
     return cb_finish(&call);
@@ -1565,13 +1567,14 @@ static PyObject *wrap_nvmlGpuInstanceSetVgpuHeterogeneousMode(cb_mode call_mode,
     if (!cb_begin(&call, &cb_function_nvmlGpuInstanceSetVgpuHeterogeneousMode, call_mode, args, nargs, keywords))
         return NULL;
     nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_integer(&call, 0, &cb_type_nvmlGpuInstance_t);
-    nvmlVgpuHeterogeneousMode_v1_t pHeterogeneousMode_bytes;
-    cb_struct pHeterogeneousMode_object, *pHeterogeneousMode = cb_local_request(&pHeterogeneousMode_object, &cb_type_nvmlVgpuHeterogeneousMode_v1_t, &pHeterogeneousMode_bytes);
-    cb_in_member(&call, 1, pHeterogeneousMode, 1); /* mode */
+    nvmlVgpuHeterogeneousMode_v1_t pHeterogeneousMode;
+    memset(&pHeterogeneousMode, 0, sizeof pHeterogeneousMode);
+    CB_SET_MEMBER(pHeterogeneousMode.version, nvmlVgpuHeterogeneousMode_v1);
+    CB_SET_MEMBER(pHeterogeneousMode.mode, cb_in_integer(&call, 1, &cb_uint32));
     __typeof__(nvmlGpuInstanceSetVgpuHeterogeneousMode) *entry = cb_entry(&call, &cb_function_nvmlGpuInstanceSetVgpuHeterogeneousMode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        nvmlReturn_t status = entry(gpuInstance, (nvmlVgpuHeterogeneousMode_v1_t *)pHeterogeneousMode->data);
+        nvmlReturn_t status = entry(gpuInstance, &pHeterogeneousMode);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         cb_succeeded(&call, status);

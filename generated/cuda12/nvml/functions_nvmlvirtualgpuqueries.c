@@ -106,16 +106,17 @@ static PyObject *wrap_nvmlDeviceGetVgpuHeterogeneousMode(cb_mode call_mode, PyOb
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetVgpuHeterogeneousMode, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
-    nvmlVgpuHeterogeneousMode_v1_t pHeterogeneousMode_bytes;
-    cb_struct pHeterogeneousMode_object, *pHeterogeneousMode = cb_local_request(&pHeterogeneousMode_object, &cb_type_nvmlVgpuHeterogeneousMode_v1_t, &pHeterogeneousMode_bytes);
+    nvmlVgpuHeterogeneousMode_v1_t pHeterogeneousMode;
+    memset(&pHeterogeneousMode, 0, sizeof pHeterogeneousMode);
+    CB_SET_MEMBER(pHeterogeneousMode.version, nvmlVgpuHeterogeneousMode_v1);
     __typeof__(nvmlDeviceGetVgpuHeterogeneousMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetVgpuHeterogeneousMode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        nvmlReturn_t status = entry(device, (nvmlVgpuHeterogeneousMode_v1_t *)pHeterogeneousMode->data);
+        nvmlReturn_t status = entry(device, &pHeterogeneousMode);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_member(&call, 0, pHeterogeneousMode, 1); /* mode */
+            cb_return_value(&call, 0, &cb_uint32, &pHeterogeneousMode.mode);
         }
     }
     return cb_finish(&call);
@@ -141,13 +142,14 @@ static PyObject *wrap_nvmlDeviceSetVgpuHeterogeneousMode(cb_mode call_mode, PyOb
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetVgpuHeterogeneousMode, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
-    nvmlVgpuHeterogeneousMode_v1_t pHeterogeneousMode_bytes;
-    cb_struct pHeterogeneousMode_object, *pHeterogeneousMode = cb_local_request(&pHeterogeneousMode_object, &cb_type_nvmlVgpuHeterogeneousMode_v1_t, &pHeterogeneousMode_bytes);
-    cb_in_member(&call, 1, pHeterogeneousMode, 1); /* mode */
+    nvmlVgpuHeterogeneousMode_v1_t pHeterogeneousMode;
+    memset(&pHeterogeneousMode, 0, sizeof pHeterogeneousMode);
+    CB_SET_MEMBER(pHeterogeneousMode.version, nvmlVgpuHeterogeneousMode_v1);
+    CB_SET_MEMBER(pHeterogeneousMode.mode, cb_in_integer(&call, 1, &cb_uint32));
     __typeof__(nvmlDeviceSetVgpuHeterogeneousMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetVgpuHeterogeneousMode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        nvmlReturn_t status = entry(device, (nvmlVgpuHeterogeneousMode_v1_t *)pHeterogeneousMode->data);
+        nvmlReturn_t status = entry(device, &pHeterogeneousMode);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         cb_succeeded(&call, status);
@@ -175,16 +177,17 @@ static PyObject *wrap_nvmlVgpuInstanceGetPlacementId(cb_mode call_mode, PyObject
     if (!cb_begin(&call, &cb_function_nvmlVgpuInstanceGetPlacementId, call_mode, args, nargs, keywords))
         return NULL;
     nvmlVgpuInstance_t vgpuInstance = (nvmlVgpuInstance_t)cb_in_integer(&call, 0, &cb_uint32);
-    nvmlVgpuPlacementId_v1_t pPlacement_bytes;
-    cb_struct pPlacement_object, *pPlacement = cb_local_request(&pPlacement_object, &cb_type_nvmlVgpuPlacementId_v1_t, &pPlacement_bytes);
+    nvmlVgpuPlacementId_v1_t pPlacement;
+    memset(&pPlacement, 0, sizeof pPlacement);
+    CB_SET_MEMBER(pPlacement.version, nvmlVgpuPlacementId_v1);
     __typeof__(nvmlVgpuInstanceGetPlacementId) *entry = cb_entry(&call, &cb_function_nvmlVgpuInstanceGetPlacementId);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        nvmlReturn_t status = entry(vgpuInstance, (nvmlVgpuPlacementId_v1_t *)pPlacement->data);
+        nvmlReturn_t status = entry(vgpuInstance, &pPlacement);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_member(&call, 0, pPlacement, 1); /* placementId */
+            cb_return_value(&call, 0, &cb_uint32, &pPlacement.placementId);
         }
     }
     return cb_finish(&call);
@@ -213,7 +216,7 @@ static PyObject *wrap_nvmlDeviceGetVgpuTypeSupportedPlacements(cb_mode call_mode
     nvmlVgpuTypeId_t vgpuTypeId = (nvmlVgpuTypeId_t)cb_in_integer(&call, 1, &cb_uint32);
     cb_struct *pPlacementList = cb_out_struct(&call, &cb_type_nvmlVgpuPlacementList_v2_t);
     cb_room pPlacementList_room = {0};
-    cb_in_member(&call, 2, pPlacementList, 4); /* mode */
+    cb_in_member(&call, 2, &cb_type_nvmlVgpuPlacementList_v2_t.members[4], pPlacementList->data); /* mode */
 again:;
     cb_out_member(&call, pPlacementList, 3, &pPlacementList_room); /* placementIds */
     __typeof__(nvmlDeviceGetVgpuTypeSupportedPlacements) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetVgpuTypeSupportedPlacements);
@@ -256,7 +259,7 @@ static PyObject *wrap_nvmlDeviceGetVgpuTypeCreatablePlacements(cb_mode call_mode
     nvmlVgpuTypeId_t vgpuTypeId = (nvmlVgpuTypeId_t)cb_in_integer(&call, 1, &cb_uint32);
     cb_struct *pPlacementList = cb_out_struct(&call, &cb_type_nvmlVgpuPlacementList_v2_t);
     cb_room pPlacementList_room = {0};
-    cb_in_member(&call, 2, pPlacementList, 4); /* mode */
+    cb_in_member(&call, 2, &cb_type_nvmlVgpuPlacementList_v2_t.members[4], pPlacementList->data); /* mode */
 again:;
     cb_out_member(&call, pPlacementList, 3, &pPlacementList_room); /* placementIds */
     __typeof__(nvmlDeviceGetVgpuTypeCreatablePlacements) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetVgpuTypeCreatablePlacements);
@@ -364,16 +367,17 @@ static PyObject *wrap_nvmlVgpuInstanceGetRuntimeStateSize(cb_mode call_mode, PyO
     if (!cb_begin(&call, &cb_function_nvmlVgpuInstanceGetRuntimeStateSize, call_mode, args, nargs, keywords))
         return NULL;
     nvmlVgpuInstance_t vgpuInstance = (nvmlVgpuInstance_t)cb_in_integer(&call, 0, &cb_uint32);
-    nvmlVgpuRuntimeState_v1_t pState_bytes;
-    cb_struct pState_object, *pState = cb_local_request(&pState_object, &cb_type_nvmlVgpuRuntimeState_v1_t, &pState_bytes);
+    nvmlVgpuRuntimeState_v1_t pState;
+    memset(&pState, 0, sizeof pState);
+    CB_SET_MEMBER(pState.version, nvmlVgpuRuntimeState_v1);
     __typeof__(nvmlVgpuInstanceGetRuntimeStateSize) *entry = cb_entry(&call, &cb_function_nvmlVgpuInstanceGetRuntimeStateSize);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        nvmlReturn_t status = entry(vgpuInstance, (nvmlVgpuRuntimeState_v1_t *)pState->data);
+        nvmlReturn_t status = entry(vgpuInstance, &pState);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_member(&call, 0, pState, 1); /* size */
+            cb_return_value(&call, 0, &cb_uint64, &pState.size);
         }
     }
     return cb_finish(&call);

@@ -6,16 +6,17 @@ static PyObject *wrap_nvmlDeviceGetCapabilities(cb_mode call_mode, PyObject *con
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetCapabilities, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
-    nvmlDeviceCapabilities_v1_t caps_bytes;
-    cb_struct caps_object, *caps = cb_local_request(&caps_object, &cb_type_nvmlDeviceCapabilities_v1_t, &caps_bytes);
+    nvmlDeviceCapabilities_v1_t caps;
+    memset(&caps, 0, sizeof caps);
+    CB_SET_MEMBER(caps.version, nvmlDeviceCapabilities_v1);
     __typeof__(nvmlDeviceGetCapabilities) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetCapabilities);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        nvmlReturn_t status = entry(device, (nvmlDeviceCapabilities_v1_t *)caps->data);
+        nvmlReturn_t status = entry(device, &caps);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_member(&call, 0, caps, 1); /* capMask */
+            cb_return_value(&call, 0, &cb_uint32, &caps.capMask);
         }
     }
     return cb_finish(&call);

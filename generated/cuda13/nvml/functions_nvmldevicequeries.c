@@ -273,15 +273,16 @@ static PyObject *wrap_nvmlDeviceGetHandleByUUIDV(cb_mode call_mode, PyObject *co
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetHandleByUUIDV, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlUUID_v1_t uuid_bytes;
-    cb_struct uuid_object, *uuid = cb_local_request(&uuid_object, &cb_type_nvmlUUID_v1_t, &uuid_bytes);
-    cb_in_member(&call, 0, uuid, 1); /* type */
-    cb_in_member(&call, 1, uuid, 2); /* value */
+    nvmlUUID_v1_t uuid;
+    memset(&uuid, 0, sizeof uuid);
+    CB_SET_MEMBER(uuid.version, nvmlUUID_v1);
+    CB_SET_MEMBER(uuid.type, cb_in_integer(&call, 0, &cb_uint32));
+    cb_in_member(&call, 1, &cb_type_nvmlUUID_v1_t.members[2], &uuid); /* value */
     nvmlDevice_t device = 0;
     __typeof__(nvmlDeviceGetHandleByUUIDV) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetHandleByUUIDV);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        nvmlReturn_t status = entry((nvmlUUID_v1_t *)uuid->data, &device);
+        nvmlReturn_t status = entry(&uuid, &device);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
@@ -734,7 +735,7 @@ static PyObject *wrap_nvmlDeviceGetAccountingStats_v2(cb_mode call_mode, PyObjec
     nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *stats = cb_out_struct(&call, &cb_type_nvmlAccountingStats_v2_t);
     if (!cb_is_absent(call.args[1]))
-        cb_in_member(&call, 1, stats, 0); /* pid */
+        cb_in_member(&call, 1, &cb_type_nvmlAccountingStats_v2_t.members[0], stats->data); /* pid */
     __typeof__(nvmlDeviceGetAccountingStats_v2) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetAccountingStats_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1076,7 +1077,7 @@ static PyObject *wrap_nvmlDeviceGetProcessesUtilizationInfo(cb_mode call_mode, P
     nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *procesesUtilInfo = cb_out_struct(&call, &cb_type_nvmlProcessesUtilizationInfo_v1_t);
     cb_room procesesUtilInfo_room = {0};
-    cb_in_member(&call, 1, procesesUtilInfo, 2); /* lastSeenTimeStamp */
+    cb_in_member(&call, 1, &cb_type_nvmlProcessesUtilizationInfo_v1_t.members[2], procesesUtilInfo->data); /* lastSeenTimeStamp */
 again:;
     cb_out_member(&call, procesesUtilInfo, 3, &procesesUtilInfo_room); /* procUtilArray */
     __typeof__(nvmlDeviceGetProcessesUtilizationInfo) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetProcessesUtilizationInfo);
@@ -1149,16 +1150,17 @@ static PyObject *wrap_nvmlDeviceGetPdi(cb_mode call_mode, PyObject *const *args,
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetPdi, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
-    nvmlPdi_v1_t pdi_bytes;
-    cb_struct pdi_object, *pdi = cb_local_request(&pdi_object, &cb_type_nvmlPdi_v1_t, &pdi_bytes);
+    nvmlPdi_v1_t pdi;
+    memset(&pdi, 0, sizeof pdi);
+    CB_SET_MEMBER(pdi.version, nvmlPdi_v1);
     __typeof__(nvmlDeviceGetPdi) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetPdi);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        nvmlReturn_t status = entry(device, (nvmlPdi_v1_t *)pdi->data);
+        nvmlReturn_t status = entry(device, &pdi);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_member(&call, 0, pdi, 1); /* value */
+            cb_return_value(&call, 0, &cb_uint64, &pdi.value);
         }
     }
     return cb_finish(&call);
@@ -1184,13 +1186,13 @@ static PyObject *wrap_nvmlDeviceSetHostname_v1(cb_mode call_mode, PyObject *cons
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetHostname_v1, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
-    nvmlHostname_v1_t hostname_bytes;
-    cb_struct hostname_object, *hostname = cb_local_request(&hostname_object, &cb_type_nvmlHostname_v1_t, &hostname_bytes);
-    cb_in_member(&call, 1, hostname, 0); /* value */
+    nvmlHostname_v1_t hostname;
+    memset(&hostname, 0, sizeof hostname);
+    cb_in_member(&call, 1, &cb_type_nvmlHostname_v1_t.members[0], &hostname); /* value */
     __typeof__(nvmlDeviceSetHostname_v1) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetHostname_v1);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        nvmlReturn_t status = entry(device, (nvmlHostname_v1_t *)hostname->data);
+        nvmlReturn_t status = entry(device, &hostname);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         cb_succeeded(&call, status);
@@ -1218,16 +1220,16 @@ static PyObject *wrap_nvmlDeviceGetHostname_v1(cb_mode call_mode, PyObject *cons
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetHostname_v1, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
-    nvmlHostname_v1_t hostname_bytes;
-    cb_struct hostname_object, *hostname = cb_local_request(&hostname_object, &cb_type_nvmlHostname_v1_t, &hostname_bytes);
+    nvmlHostname_v1_t hostname;
+    memset(&hostname, 0, sizeof hostname);
     __typeof__(nvmlDeviceGetHostname_v1) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetHostname_v1);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        nvmlReturn_t status = entry(device, (nvmlHostname_v1_t *)hostname->data);
+        nvmlReturn_t status = entry(device, &hostname);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_member(&call, 0, hostname, 0); /* value */
+            cb_return_text(&call, 0, hostname.value, sizeof hostname.value);
         }
     }
     return cb_finish(&call);

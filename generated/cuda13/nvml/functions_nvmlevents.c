@@ -212,7 +212,7 @@ static PyObject *wrap_nvmlEventSetWait_v3(cb_mode call_mode, PyObject *const *ar
         return NULL;
     nvmlEventSet_t set = (nvmlEventSet_t)cb_in_handle(&call, 0, &cb_type_nvmlEventSet_t);
     cb_struct *params = cb_out_struct(&call, &cb_type_nvmlEventSetWait_v3_t);
-    cb_in_member(&call, 1, params, 0); /* timeoutMs */
+    cb_in_member(&call, 1, &cb_type_nvmlEventSetWait_v3_t.members[0], params->data); /* timeoutMs */
     __typeof__(nvmlEventSetWait_v3) *entry = cb_entry(&call, &cb_function_nvmlEventSetWait_v3);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -282,7 +282,7 @@ static PyObject *wrap_nvmlEventSetGetContextInfo_v1(cb_mode call_mode, PyObject 
         return NULL;
     nvmlEventSet_t set = (nvmlEventSet_t)cb_in_handle(&call, 0, &cb_type_nvmlEventSet_t);
     cb_struct *params = cb_out_struct(&call, &cb_type_nvmlEventSetGetContextInfo_v1_t);
-    cb_in_member(&call, 1, params, 0); /* index */
+    cb_in_member(&call, 1, &cb_type_nvmlEventSetGetContextInfo_v1_t.members[0], params->data); /* index */
     __typeof__(nvmlEventSetGetContextInfo_v1) *entry = cb_entry(&call, &cb_function_nvmlEventSetGetContextInfo_v1);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -319,7 +319,7 @@ static PyObject *wrap_nvmlEventSetGetContextData_v1(cb_mode call_mode, PyObject 
     nvmlEventSet_t set = (nvmlEventSet_t)cb_in_handle(&call, 0, &cb_type_nvmlEventSet_t);
     cb_struct *params = cb_out_struct(&call, &cb_type_nvmlEventSetGetContextData_v1_t);
     cb_room params_room = {0};
-    cb_in_member(&call, 1, params, 1); /* index */
+    cb_in_member(&call, 1, &cb_type_nvmlEventSetGetContextData_v1_t.members[1], params->data); /* index */
 again:;
     cb_out_member(&call, params, 0, &params_room); /* data */
     __typeof__(nvmlEventSetGetContextData_v1) *entry = cb_entry(&call, &cb_function_nvmlEventSetGetContextData_v1);
@@ -359,7 +359,7 @@ static PyObject *wrap_nvmlEventSetGetGpuOperationalEventContextLegacyXid_v1(cb_m
         return NULL;
     nvmlEventSet_t set = (nvmlEventSet_t)cb_in_handle(&call, 0, &cb_type_nvmlEventSet_t);
     cb_struct *params = cb_out_struct(&call, &cb_type_nvmlEventSetGetGpuOperationalEventContextLegacyXid_v1_t);
-    cb_in_member(&call, 1, params, 0); /* index */
+    cb_in_member(&call, 1, &cb_type_nvmlEventSetGetGpuOperationalEventContextLegacyXid_v1_t.members[0], params->data); /* index */
     __typeof__(nvmlEventSetGetGpuOperationalEventContextLegacyXid_v1) *entry = cb_entry(&call, &cb_function_nvmlEventSetGetGpuOperationalEventContextLegacyXid_v1);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -424,16 +424,17 @@ static PyObject *wrap_nvmlSystemEventSetCreate(cb_mode call_mode, PyObject *cons
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlSystemEventSetCreate, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlSystemEventSetCreateRequest_v1_t request_bytes;
-    cb_struct request_object, *request = cb_local_request(&request_object, &cb_type_nvmlSystemEventSetCreateRequest_v1_t, &request_bytes);
+    nvmlSystemEventSetCreateRequest_v1_t request;
+    memset(&request, 0, sizeof request);
+    CB_SET_MEMBER(request.version, nvmlSystemEventSetCreateRequest_v1);
     __typeof__(nvmlSystemEventSetCreate) *entry = cb_entry(&call, &cb_function_nvmlSystemEventSetCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        nvmlReturn_t status = entry((nvmlSystemEventSetCreateRequest_v1_t *)request->data);
+        nvmlReturn_t status = entry(&request);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_member(&call, 0, request, 1); /* set */
+            cb_return_value(&call, 0, &cb_type_nvmlSystemEventSet_t, &request.set);
         }
     }
     return cb_finish(&call);
@@ -457,13 +458,14 @@ static PyObject *wrap_nvmlSystemEventSetFree(cb_mode call_mode, PyObject *const 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlSystemEventSetFree, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlSystemEventSetFreeRequest_v1_t request_bytes;
-    cb_struct request_object, *request = cb_local_request(&request_object, &cb_type_nvmlSystemEventSetFreeRequest_v1_t, &request_bytes);
-    cb_in_member(&call, 0, request, 1); /* set */
+    nvmlSystemEventSetFreeRequest_v1_t request;
+    memset(&request, 0, sizeof request);
+    CB_SET_MEMBER(request.version, nvmlSystemEventSetFreeRequest_v1);
+    CB_SET_MEMBER(request.set, cb_in_integer(&call, 0, &cb_type_nvmlSystemEventSet_t));
     __typeof__(nvmlSystemEventSetFree) *entry = cb_entry(&call, &cb_function_nvmlSystemEventSetFree);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        nvmlReturn_t status = entry((nvmlSystemEventSetFreeRequest_v1_t *)request->data);
+        nvmlReturn_t status = entry(&request);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         cb_succeeded(&call, status);
@@ -489,14 +491,15 @@ static PyObject *wrap_nvmlSystemRegisterEvents(cb_mode call_mode, PyObject *cons
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlSystemRegisterEvents, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlSystemRegisterEventRequest_v1_t request_bytes;
-    cb_struct request_object, *request = cb_local_request(&request_object, &cb_type_nvmlSystemRegisterEventRequest_v1_t, &request_bytes);
-    cb_in_member(&call, 0, request, 1); /* eventTypes */
-    cb_in_member(&call, 1, request, 2); /* set */
+    nvmlSystemRegisterEventRequest_v1_t request;
+    memset(&request, 0, sizeof request);
+    CB_SET_MEMBER(request.version, nvmlSystemRegisterEventRequest_v1);
+    CB_SET_MEMBER(request.eventTypes, cb_in_integer(&call, 0, &cb_uint64));
+    CB_SET_MEMBER(request.set, cb_in_integer(&call, 1, &cb_type_nvmlSystemEventSet_t));
     __typeof__(nvmlSystemRegisterEvents) *entry = cb_entry(&call, &cb_function_nvmlSystemRegisterEvents);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        nvmlReturn_t status = entry((nvmlSystemRegisterEventRequest_v1_t *)request->data);
+        nvmlReturn_t status = entry(&request);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         cb_succeeded(&call, status);
@@ -525,9 +528,9 @@ static PyObject *wrap_nvmlSystemEventSetWait(cb_mode call_mode, PyObject *const 
         return NULL;
     cb_struct *request = cb_out_struct(&call, &cb_type_nvmlSystemEventSetWaitRequest_v1_t);
     cb_room request_room = {0};
-    cb_in_member(&call, 0, request, 2); /* set */
-    cb_in_member(&call, 1, request, 1); /* timeoutms */
-    cb_in_member(&call, 2, request, 4); /* dataSize */
+    cb_in_member(&call, 0, &cb_type_nvmlSystemEventSetWaitRequest_v1_t.members[2], request->data); /* set */
+    cb_in_member(&call, 1, &cb_type_nvmlSystemEventSetWaitRequest_v1_t.members[1], request->data); /* timeoutms */
+    cb_in_member(&call, 2, &cb_type_nvmlSystemEventSetWaitRequest_v1_t.members[4], request->data); /* dataSize */
 again:;
     cb_out_member(&call, request, 3, &request_room); /* data */
     __typeof__(nvmlSystemEventSetWait) *entry = cb_entry(&call, &cb_function_nvmlSystemEventSetWait);

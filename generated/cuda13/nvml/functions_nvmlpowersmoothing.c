@@ -175,13 +175,14 @@ static PyObject *wrap_nvmlDeviceSetRusdSettings_v1(cb_mode call_mode, PyObject *
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetRusdSettings_v1, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
-    nvmlRusdSettings_v1_t settings_bytes;
-    cb_struct settings_object, *settings = cb_local_request(&settings_object, &cb_type_nvmlRusdSettings_v1_t, &settings_bytes);
-    cb_in_member(&call, 1, settings, 1); /* pollMask */
+    nvmlRusdSettings_v1_t settings;
+    memset(&settings, 0, sizeof settings);
+    CB_SET_MEMBER(settings.version, nvmlRusdSettings_v1);
+    CB_SET_MEMBER(settings.pollMask, cb_in_integer(&call, 1, &cb_uint64));
     __typeof__(nvmlDeviceSetRusdSettings_v1) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetRusdSettings_v1);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        nvmlReturn_t status = entry(device, (nvmlRusdSettings_v1_t *)settings->data);
+        nvmlReturn_t status = entry(device, &settings);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         cb_succeeded(&call, status);

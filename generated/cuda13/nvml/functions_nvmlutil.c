@@ -53,7 +53,7 @@ static PyObject *wrap_nvmlDeviceGetVgpuInstancesUtilizationInfo(cb_mode call_mod
     cb_struct *vgpuUtilInfo = cb_out_struct(&call, &cb_type_nvmlVgpuInstancesUtilizationInfo_v1_t);
     cb_room vgpuUtilInfo_room = {0};
     if (!cb_is_absent(call.args[1]))
-        cb_in_member(&call, 1, vgpuUtilInfo, 3); /* lastSeenTimeStamp */
+        cb_in_member(&call, 1, &cb_type_nvmlVgpuInstancesUtilizationInfo_v1_t.members[3], vgpuUtilInfo->data); /* lastSeenTimeStamp */
 again:;
     cb_out_member(&call, vgpuUtilInfo, 4, &vgpuUtilInfo_room); /* vgpuUtilArray */
     __typeof__(nvmlDeviceGetVgpuInstancesUtilizationInfo) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetVgpuInstancesUtilizationInfo);
@@ -135,7 +135,7 @@ static PyObject *wrap_nvmlDeviceGetVgpuProcessesUtilizationInfo(cb_mode call_mod
     nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *vgpuProcUtilInfo = cb_out_struct(&call, &cb_type_nvmlVgpuProcessesUtilizationInfo_v1_t);
     cb_room vgpuProcUtilInfo_room = {0};
-    cb_in_member(&call, 1, vgpuProcUtilInfo, 2); /* lastSeenTimeStamp */
+    cb_in_member(&call, 1, &cb_type_nvmlVgpuProcessesUtilizationInfo_v1_t.members[2], vgpuProcUtilInfo->data); /* lastSeenTimeStamp */
 again:;
     cb_out_member(&call, vgpuProcUtilInfo, 3, &vgpuProcUtilInfo_room); /* vgpuProcUtilArray */
     __typeof__(nvmlDeviceGetVgpuProcessesUtilizationInfo) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetVgpuProcessesUtilizationInfo);
