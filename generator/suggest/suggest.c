@@ -157,6 +157,28 @@ static bool start_new_searches(Searches *searches, Plan *trial) {
     return has_started;
 }
 
+static Map types_by_name(const Plan *plan) {
+    Map types = {0};
+    EACH(Library, library, plan->libraries) {
+        EACH(BoundType, type, library->types) {
+            EACH(char, name, type->c_names) {
+                map_put(&types, name, type);
+            }
+        }
+    }
+    return types;
+}
+
+/* A type that is declared inside a function's parameter goes when that function is omitted. */
+static void drop_needless_lines(const Searches *searches, const Plan *plan, const Plan *trial) {
+    Map before = types_by_name(plan), after = types_by_name(trial);
+    EACH(Search, search, searches->list) {
+        if (map_get(&before, search->owner) && !map_get(&after, search->owner) &&
+            !omits_owner(search))
+            search->lines = (List){0};
+    }
+}
+
 static Searches run_searches(Plan *plan) {
     Searches searches = {0};
     /* A renamed parameter's old rule is better than a guess for it, so those searches go first. */
@@ -170,6 +192,8 @@ static Searches run_searches(Plan *plan) {
         trial = try_rules(plan, compose_rules(&searches));
     while (trial &&
            (start_new_searches(&searches, trial) || drop_failed_candidates(&searches, trial)));
+    if (trial)
+        drop_needless_lines(&searches, plan, trial);
     return searches;
 }
 

@@ -29,14 +29,16 @@ uint64_t cb_in_any(cb_call *call, int index, const cb_type *type) {
     if (CB_LIKELY(!call->stopped))                                                                 \
     cb_proceed(call, store(CB_ARGUMENT(call, index), __VA_ARGS__))
 
-/* True for an int, or for a handle that is only a number, if it fits. */
+/* True for an int, an enum's member or a handle that is only a number, if it fits. */
 static bool is_plain_number(PyObject *object, const cb_type *type, uint64_t *bits) {
     if (type->kind == CB_SCALAR && Py_IS_TYPE(object, type->python)) {
         *bits = cb_handle_value((cb_handle *)object);
         return true;
     }
-    return (type->kind == CB_INTEGER || type->kind == CB_SCALAR) && PyLong_CheckExact(object) &&
-           cb_fitting_int(object, type, bits);
+    bool is_int = PyLong_CheckExact(object)
+                      ? type->kind == CB_INTEGER || type->kind == CB_SCALAR || type->kind == CB_ENUM
+                      : type->kind == CB_ENUM && Py_IS_TYPE(object, type->python);
+    return is_int && cb_fitting_int(object, type, bits);
 }
 
 void cb_in_value(cb_call *call, int index, const cb_type *type, void *to) {

@@ -314,6 +314,9 @@ bool cb_make_struct_bases(void) {
 bool cb_make_struct_class(cb_type *type, const char *module) {
     if (!cb_make_accessors(type) || !cb_list_checked_members(type))
         return false;
+    for (uint32_t i = 0; type->traits & CB_PRESET && i < type->count; i++)
+        if (type->members[i].has_presets || cb_extras(&type->members[i])->preset)
+            type->presets_end = i + 1;
     char doc[CB_DOC_ROOM];
     cb_write_class_doc(doc, type->name, "(_ptr=0, **members)", type->name);
     PyType_Slot slots[] = {LIFETIME_SLOTS, {Py_tp_getset, type->accessors}, {Py_tp_doc, doc}, {0}};

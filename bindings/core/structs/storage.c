@@ -18,7 +18,7 @@ void cb_preset_items(const cb_type *type, char *data, size_t count) {
     for (; count--; data += type->size) {
         if (type->initial)
             memcpy(data, type->initial, type->size);
-        for (const cb_member *member = type->members; member < type->members + type->count;
+        for (const cb_member *member = type->members; member < type->members + type->presets_end;
              member++) {
             if (cb_extras(member)->preset)
                 cb_write_bits(data + member->offset, member->size,
