@@ -44,6 +44,8 @@ class Model(Machine):
             gc.collect(0)
             self.model.finish()
             cu.cuInit(0)  # runs what was held back
+        # What that has dropped may wait for a shared stream that another thread feeds.
+        cu.cuCtxSynchronize()
         self.model.standin.calls.clear()
         assert self.model.ledger.faults == []
         needed = {self.model[owner].root for owner in stock.open_owners() + self.lasting}
