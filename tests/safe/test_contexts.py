@@ -115,3 +115,16 @@ def test_an_attachment_is_detached_in_its_own_context(model):
         cu.cuCtxPopCurrent()
         attachment.close()
         assert "cuCtxDetach" in model.called() and model.ledger.faults == []
+
+
+def test_an_executable_outlives_the_context_that_its_graph_was_made_in(model):
+    memory, context = cu.cuMemAlloc(4), new_context()
+    cu.cuCtxPushCurrent(context)
+    graph = cu.cuGraphCreate(0)
+    cu.cuCtxPopCurrent()
+    cu.cuGraphAddMemsetNode(graph, [], cu.CUDA_MEMSET_NODE_PARAMS(dst=memory), 0)
+    executable = cu.cuGraphInstantiate(graph, 0)
+    cu.cuGraphLaunch(int(executable), 0)
+    for owner in graph, context, memory, executable:
+        owner.close()
+    assert model.ledger.faults == []

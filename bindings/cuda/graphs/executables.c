@@ -20,7 +20,7 @@ typedef struct {
     node permanent;     /* has the uses that setting a node does not replace */
     cb_table resources; /* maps each resource among all those uses to how often it is there */
     size_t use_count;
-    CUcontext graph_context;
+    cb_queue *graph_queue; /* of the whole context of its graph, which may end first */
 } executable;
 
 /* Maps an executable to its record, to which it has a reference. Under the registry's lock. */
@@ -49,16 +49,16 @@ static void stamp_unseen_launches(cb_resource *record) {
     if (!cb_cuda(record)->is_exposed || !own->use_count || record->generation != cb_generation)
         return;
     PyThreadState *thread = PyEval_SaveThread();
-    CUcontext contexts[] = {cb_cuda(record)->context, own->graph_context};
-    if (!contexts[0])
-        contexts[0] = cb_current_context();
+    CUcontext context = cb_cuda(record)->context ? cb_cuda(record)->context : cb_current_context();
     PyEval_RestoreThread(thread);
-    for (size_t i = 0; i < 2 && (!i || contexts[1] != contexts[0]); i++) {
-        cb_queue *queue = cb_queue_of_context(contexts[i]);
-        if (queue)
-            cb_stamp_all(&record, 1, (cb_stamp){queue, cb_serial_for_all(queue)});
-        cb_release_queue(queue);
+    cb_queue *queues[] = {cb_queue_of_context(context), own->graph_queue};
+    for (size_t i = 0; i < 2 && (!i || queues[1] != queues[0]); i++) {
+        if (!queues[i])
+            continue;
+        queues[i]->thread = cb_this_thread();
+        cb_stamp_all(&record, 1, (cb_stamp){queues[i], cb_serial_for_all(queues[i])});
     }
+    cb_release_queue(queues[0]);
 }
 
 /* If memory runs out, `record` leaks. It may be null. */
@@ -171,7 +171,8 @@ static bool keep_nesting(cb_resource *record) {
 bool cb_add_graph_to_record(cb_resource *record, const cb_graph *graph,
                             const cb_setting_list *found, bool by_node) {
     executable *own = details_of(record);
-    own->graph_context = cb_cuda(graph->root)->context;
+    if (!own->graph_queue)
+        own->graph_queue = cb_queue_of_context(cb_cuda(graph->root)->context);
     for (const cb_setting_entry *each = found->items; each < found->items + found->count; each++) {
         bool is_replaceable = by_node && !(each->setting && each->setting->key);
         node *to = is_replaceable ? node_of(own, each->node, each->outer_node) : &own->permanent;
@@ -289,6 +290,7 @@ static void record_forgotten(cb_resource *record) {
     Py_XDECREF(own->permanent.uses);
     cb_table_clear(&own->nodes);
     cb_table_clear(&own->resources);
+    cb_release_queue(own->graph_queue);
 }
 
 static void executable_exposed(cb_resource *owned) {
@@ -325,11 +327,12 @@ static void executable_ended(cb_resource *owned) {
 static bool dies_in_reset(cb_resource *owned, CUcontext context) {
     cb_resource *record = cb_table_get(&records, owned->value);
     const executable *own = record ? details_of(record) : NULL;
-    bool dies = cb_cuda(owned)->context == context || (own && own->graph_context == context);
+    const cb_queue *of_graph = own ? own->graph_queue : NULL;
+    bool dies = cb_cuda(owned)->context == context || (of_graph && of_graph->context == context);
     const cb_table_entry *entry;
     for (size_t position = 0; own && !dies && (entry = cb_table_next(&own->resources, &position));)
         dies = cb_cuda((cb_resource *)entry->key)->context == context;
-    if (!own || !own->graph_context)
+    if (!of_graph)
         owned->destroyer = NULL;
     return dies;
 }

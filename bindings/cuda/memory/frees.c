@@ -104,7 +104,8 @@ static void inherit_stamps(cb_resource *mapping) {
 static void stamp_with_home_work(cb_resource *memory, cb_ordered_memory *own) {
     cb_queue *home = own->home;
     cb_stamp_all(&memory, 1, (cb_stamp){home, home->submitted});
-    if (!cb_cuda(memory)->is_exposed && !own->is_home_named)
+    bool has_context_ended = home->finished == CB_UNTIL_RELEASE;
+    if (has_context_ended || (!cb_cuda(memory)->is_exposed && !own->is_home_named))
         return;
     /* The legacy stream follows the per-thread streams of all threads, even of those that ended. */
     cb_queue *queue = memory->may_have_lost_stream ? cb_queue_of_context(home->context)
