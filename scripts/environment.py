@@ -33,7 +33,11 @@ def main(release: str, *groups: str) -> None:
             install("cubind", ["--no-deps", "--force-reinstall", group], digest)
         elif group == "libraries":
             names = libraries.library_wheels(release)
-            install(group, [str(toolkit.fetch_wheel(name, release)) for name in names])
+            wheels = [str(toolkit.fetch_wheel(name, release)) for name in names]
+            # The headers that kernels include do not appear with every release.
+            headers = sorted(set(libraries.library_wheels(release, None)) - set(names))
+            newest = f"=={pins.major_of(release)}.*,<={release}.999"
+            install(group, [*wheels, *(name + newest for name in headers)])
         else:
             install(group, pins.packages(group, release))
 

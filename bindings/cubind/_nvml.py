@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     Fields = nvml.FieldValue | Sequence[int | tuple[int, int]]
+    # CUDA 12 lacks all that is ignored in this file, and does not import the functions that use it.
+    from cubind.nvml import PRMCounter_v1  # type: ignore[attr-defined, unused-ignore]
 
 NvmlMemoryError = nvml.MemoryError
 NvmlTimeoutError = nvml.TimeoutError
@@ -65,10 +67,10 @@ def device_get_handle_by_uuidv(type: int, uuid: bytes) -> int:
     return nvml._device_get_handle_by_uuidv(type, value)
 
 
-def device_read_prm_counters_v1(device: int, counters: nvml.PRMCounter_v1) -> nvml.PRMCounter_v1:
+def device_read_prm_counters_v1(device: int, counters: PRMCounter_v1) -> PRMCounter_v1:
     """Fills in the counters' values."""
-    request = nvml.PRMCounterList_v1(counters=counters)
-    nvml._device_read_prm_counters_v1(device, request)
+    request = nvml.PRMCounterList_v1(counters=counters)  # type: ignore[attr-defined, unused-ignore]
+    nvml._device_read_prm_counters_v1(device, request)  # type: ignore[attr-defined, unused-ignore]
     filled = request.counters
     counters["counter_value"][...] = filled["counter_value"]
     return counters
@@ -76,10 +78,11 @@ def device_read_prm_counters_v1(device: int, counters: nvml.PRMCounter_v1) -> nv
 
 def device_read_write_prm_v1(device: int, in_data: bytes) -> tuple[int, bytes]:
     """Gives the status of the register's operation, and its output."""
-    register = nvml.PRMTLV_v1()
+    register = nvml.PRMTLV_v1()  # type: ignore[attr-defined, unused-ignore]
     register.data_size = len(in_data)
-    register.in_data = in_data.ljust(nvml.NVML_PRM_DATA_MAX_SIZE, b"\0")
-    nvml._device_read_write_prm_v1(device, register)
+    room = nvml.NVML_PRM_DATA_MAX_SIZE  # type: ignore[attr-defined, unused-ignore]
+    register.in_data = in_data.ljust(room, b"\0")
+    nvml._device_read_write_prm_v1(device, register)  # type: ignore[attr-defined, unused-ignore]
     out_data: bytes = object.__getattribute__(register, "out_data")  # not as a NumPy array
     return register.status, out_data[: register.data_size]
 
