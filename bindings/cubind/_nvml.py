@@ -7,10 +7,11 @@ from cubind import nvml
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
+    from typing import TypeAlias
 
     Fields = nvml.FieldValue | Sequence[int | tuple[int, int]]
     # CUDA 12 lacks all that is ignored in this file, and does not import the functions that use it.
-    from cubind.nvml import PRMCounter_v1  # type: ignore[attr-defined, unused-ignore]
+    Counters: TypeAlias = nvml.PRMCounter_v1  # type: ignore[attr-defined, name-defined, unused-ignore]
 
 NvmlMemoryError = nvml.MemoryError
 NvmlTimeoutError = nvml.TimeoutError
@@ -67,7 +68,7 @@ def device_get_handle_by_uuidv(type: int, uuid: bytes) -> int:
     return nvml._device_get_handle_by_uuidv(type, value)
 
 
-def device_read_prm_counters_v1(device: int, counters: PRMCounter_v1) -> PRMCounter_v1:
+def device_read_prm_counters_v1(device: int, counters: Counters) -> Counters:
     """Fills in the counters' values."""
     request = nvml.PRMCounterList_v1(counters=counters)  # type: ignore[attr-defined, unused-ignore]
     nvml._device_read_prm_counters_v1(device, request)  # type: ignore[attr-defined, unused-ignore]

@@ -104,7 +104,7 @@ def test_the_types_survive_ptx_linking_and_fatbins():
         fatbin = nvfatbin.nvFatbinCreate(["-compress-all"])
         nvfatbin.nvFatbinAddPTX(fatbin, ptx, "90", "scale", "")
         image = nvfatbin.nvFatbinGet(fatbin)
-        assert ptx.encode() not in image and declaration(image) == DECLARATION
+        assert ptx not in image and declaration(image) == DECLARATION
 
 
 @pytest.mark.parametrize("kind, option", [("PTX", "-arch=compute_90"), ("LTOIR", "-dlto")])
