@@ -35,6 +35,7 @@ def test_output_that_was_not_made(options, getter):
 
 
 @pytest.mark.parametrize("relocatable", ["-rdc=true", "-rdc=false"])
+@pytest.mark.skipif(not cubind.available(nvfatbin.nvFatbinCreate), reason="needs nvFatbin")
 def test_only_whole_images_are_linked(relocatable):
     cubin = nvrtc.nvrtcGetCUBIN(compiled(SOURCE, "-arch=sm_90", relocatable))
     packer = nvfatbin.nvFatbinCreate([])
@@ -47,6 +48,12 @@ def test_only_whole_images_are_linked(relocatable):
         nvjitlink.nvJitLinkAddData(linker, kind, image, "k")
 
 
+needs_whole_wheels = pytest.mark.skipif(
+    nvrtc.nvrtcVersion() == (12, 0), reason="CUDA 12.0's wheels lack these files"
+)
+
+
+@needs_whole_wheels
 @pytest.mark.parametrize(
     ("header", "advice"),
     [
@@ -62,6 +69,7 @@ def test_advice_for_a_missing_header(header, advice):
     assert advice in failure.value.advice
 
 
+@needs_whole_wheels
 def test_the_device_runtime_links_a_kernel_that_launches_kernels():
     source = "__global__ void child() {} __global__ void parent() { child<<<1, 1>>>(); }"
     cubin = nvrtc.nvrtcGetCUBIN(compiled(source, "-arch=sm_90", "-rdc=true"))

@@ -21,6 +21,7 @@ print(*set(sys.modules) - before)
 
 LATE = """
 import os, sys, cubind
+import cubind
 from cubind import nvjitlink
 from cubind.safe import nvrtc
 
@@ -40,9 +41,9 @@ class Late:
     "start",
     [
         "late = Late()",
-        "nvjitlink.version(), nvrtc.nvrtcVersion(); late = Late()",
+        "cubind.available(nvjitlink.create), nvrtc.nvrtcVersion(); late = Late()",
         # A module that outlives the others has its names cleared after cubind's.
-        "nvjitlink.version(), nvrtc.nvrtcVersion(); os.late = Late()",
+        "cubind.available(nvjitlink.create), nvrtc.nvrtcVersion(); os.late = Late()",
     ],
 )
 @pytest.mark.parametrize(

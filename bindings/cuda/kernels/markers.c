@@ -49,7 +49,9 @@ static bool log_may_blame_markers(const cb_library *nvrtc, const void *program) 
     char *log =
         get_size && get_log && !get_size(program, &size) && size > 1 ? calloc(size + 1, 1) : NULL;
     static const char *const signs[] = {"cubind_", "CUBIND_", "global constant data"};
-    bool mentions = false, has_log = log && !get_log(program, log);
+    bool has_log = log && !get_log(program, log);
+    /* NVRTC 12.0 does not quote the line of an error, so that may be any. */
+    bool mentions = has_log && strstr(log, ": error: ") && !strchr(log, '^');
     for (size_t i = 0; has_log && i < CB_COUNT(signs); i++)
         mentions |= strstr(log, signs[i]) != NULL;
     free(log);
