@@ -16,8 +16,10 @@ void cb_register_again(cb_resource *resource) {
 
 /* Under the lock. A forked child destroys nothing that its parent had put off. */
 static cb_waiting_list *of_this_process(cb_waiting_list *list) {
-    if (list->generation != cb_generation)
-        *list = (cb_waiting_list){.generation = cb_generation};
+    if (list->generation != cb_generation) {
+        list->generation = cb_generation;
+        CB_WRITE(list->oldest, NULL);
+    }
     return list;
 }
 
@@ -25,7 +27,10 @@ void cb_wait_in(cb_waiting_list *list, cb_resource *resource) {
     cb_register_again(resource);
     cb_lock_registry();
     resource->next_waiting = NULL;
-    *(of_this_process(list)->oldest ? &list->newest->next_waiting : &list->oldest) = resource;
+    if (of_this_process(list)->oldest)
+        list->newest->next_waiting = resource;
+    else
+        CB_WRITE(list->oldest, resource);
     list->newest = resource;
     cb_unlock_registry();
     cb_deferred_work |= CB_LAYERS_HAVE_WORK;
@@ -34,7 +39,7 @@ void cb_wait_in(cb_waiting_list *list, cb_resource *resource) {
 void cb_retry(cb_waiting_list *list) {
     cb_lock_registry();
     cb_resource *resource = of_this_process(list)->oldest;
-    list->oldest = NULL;
+    CB_WRITE(list->oldest, NULL);
     cb_unlock_registry();
     for (cb_resource *next; resource; resource = next) {
         next = resource->next_waiting;

@@ -100,6 +100,9 @@ class Machine:
     def enter_thread(self):
         raise NotImplementedError
 
+    def leave_thread(self):
+        """Called on a thread that is about to end."""
+
     def audit(self, stock):
         """Called when all work has been waited for."""
 
@@ -124,6 +127,7 @@ class Program(plain_work.PlainWork):
 
     def end_thread(self, thread):
         task = Path("/proc/self/task", str(thread.submit(threading.get_native_id).result()))
+        thread.submit(self.machine.leave_thread).result()
         thread.shutdown()
         # Python's join returns before the driver has cleaned up after the thread.
         while self.machine.is_sanitized and task.exists():

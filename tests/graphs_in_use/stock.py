@@ -33,7 +33,8 @@ class Buffer:
 
 
 class Payload:
-    pass
+    def __init__(self):
+        self.is_whole = True
 
 
 class Stock:
@@ -95,7 +96,8 @@ class Stock:
         return owner
 
     def _count_call(self, payload):
-        self.host_calls += payload in self.payloads
+        # Not `in self.payloads`: a collection clears weak references even to what it then spares.
+        self.host_calls += payload.is_whole
 
     def work(self, kind):
         if kind == "host":

@@ -2,11 +2,14 @@
 
 import gc
 import sysconfig
+import threading
+from contextlib import ExitStack
 
 import pytest
 
 from cubind.safe import driver as cu
 from graphs_in_use.program import WEIGHTS, Machine, Program
+from random_use import thread_in
 
 SEEDS = [*range(4), *(pytest.param(seed, marks=pytest.mark.matrix) for seed in range(4, 100))]
 MOST_SPARE_EVENTS = 100
@@ -18,11 +21,18 @@ class Model(Machine):
 
     def __init__(self, model, seed):
         super().__init__()
-        self.model, self.enter_thread = model, model.enter_context
+        self.model, self.entered = model, {}
         model.captures.is_raced = True
         model.objects.lag = 3 * (seed % 2)
         if seed % 4 >= 2:
             model.ledger.reuses = ("graph", "node", "executable", "user object", "memory", "event")
+
+    def enter_thread(self):
+        self.entered[threading.get_ident()] = stack = ExitStack()
+        stack.enter_context(thread_in(self.model))
+
+    def leave_thread(self):
+        self.entered.pop(threading.get_ident(), ExitStack()).close()
 
     def check_free(self, address, stream):
         self.model.queues.check_free_follows(self.model[address], self.model.queues.of(stream))

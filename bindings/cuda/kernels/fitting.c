@@ -382,7 +382,8 @@ bool cb_fit_arguments(const cb_site *site, const cb_signature *kernel, void **ta
 bool cb_pass_arguments(const cb_site *site, void **table, size_t count) {
     const cb_argument *argument = cb_arguments_in(table, count);
     for (size_t i = 0; i < count; i++, argument++) {
-        table[i] = argument->address;
+        if (table[i] != argument->address) /* other threads may be passing the same struct */
+            table[i] = argument->address;
         if (argument->kind == CB_GIVEN_PLAIN_NUMBER) {
             cb_site named = *site;
             named.item = i + 1;
