@@ -5,7 +5,7 @@ import gc
 import itertools
 import os
 import pickle
-import time
+import timeit
 import warnings
 from contextlib import suppress
 from multiprocessing import reduction
@@ -151,8 +151,11 @@ def test_an_interrupt_at_each_step_in_turn(attempt, action):
 
 @pytest.mark.parametrize("rounds", [60, pytest.param(2000, marks=pytest.mark.matrix)])
 def test_real_signals_at_random_times(attempt, rounds):
-    start, random = time.perf_counter(), Random(0)
-    attempt(capture_with_forks, delay=60)
-    duration = time.perf_counter() - start
-    delays = [random.uniform(1e-6, duration) for _ in range(rounds)]
+    durations, random = [], Random(0)
+
+    def timed(given):
+        durations.append(timeit.timeit(lambda: capture_with_forks(given), number=1))
+
+    attempt(timed, delay=60)
+    delays = [random.uniform(1e-6, durations[0]) for _ in range(rounds)]
     assert sum(attempt(capture_with_forks, delay=delay) for delay in delays) > rounds / 20
