@@ -134,8 +134,17 @@ def is_too_large(example, name, thing):
     return False
 
 
+def is_wild_address(example, name, thing):
+    """cubind reads the stream at a raw address, to learn where the call queues its work."""
+    is_read = name == "pStream" and example.shapes[name].role is Role.IN_PLACE
+    return is_read and isinstance(thing, int) and 0 < thing < 2**64
+
+
 def throw(standin, example, changed):
-    if not any(is_too_large(example, name, thing) for name, thing in changed.items()):
+    if not any(
+        is_too_large(example, name, thing) or is_wild_address(example, name, thing)
+        for name, thing in changed.items()
+    ):
         with contextlib.suppress(*ORDINARY, Refusal):
             assert isinstance(example(**changed)[0], int)
 

@@ -1,6 +1,7 @@
 """Kinds of argument that only the runtime and the graphics headers have."""
 
 import ctypes
+from types import SimpleNamespace
 
 import numpy
 import pytest
@@ -160,6 +161,8 @@ def test_a_pointer_to_a_handle(standin, function, name):
     assert example.sends(standin, **{name: None}).words[name] == 0
     for given in (driver.CUevent(0x50), "handle"):
         example.refuses(standin, TypeError, **{name: given})
+    example.refuses(standin, TypeError, **{name: SimpleNamespace(getPtr=lambda: "0x50")})
+    example.refuses(standin, OverflowError, **{name: SimpleNamespace(getPtr=lambda: -1)})
 
 
 @pytest.mark.parametrize("name", ["cu", "cuda"])

@@ -31,8 +31,10 @@ int cb_take_address(PyObject *number, void **address) {
         return -1;
     size_t value = PyLong_AsSize_t(number);
     Py_DECREF(number);
+    if (value == SIZE_MAX && PyErr_Occurred())
+        return -1;
     *address = (void *)value;
-    return value == SIZE_MAX && PyErr_Occurred() ? -1 : 1;
+    return 1;
 }
 
 int cb_call_get_ptr(PyObject *object, void **address) {
