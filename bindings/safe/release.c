@@ -61,15 +61,19 @@ void cb_note_second_failure(PyObject *first) {
     Py_DECREF(second);
 }
 
+__attribute__((noinline)) static void unregister(cb_resource *resource) {
+    if (!resource->is_registered)
+        resource->key = 0;
+    cb_unregister(resource);
+}
+
 /* Drops a reference, unless it is the last. In that case it unregisters the resource and gives
  * true. */
-static bool take_last_reference(cb_resource *resource) {
+static inline bool take_last_reference(cb_resource *resource) {
     cb_lock_registry();
     bool is_last = resource->references == 1;
-    if (!resource->is_registered && is_last)
-        resource->key = 0;
     if (is_last)
-        cb_unregister(resource);
+        unregister(resource);
     else
         resource->references--;
     cb_unlock_registry();
@@ -174,9 +178,8 @@ static void end_with_parents(cb_resource *first, report *to) {
     }
 }
 
-bool cb_release(cb_resource *resource, cb_on_failure on_failure) {
-    if (!resource || !take_last_reference(resource))
-        return true;
+__attribute__((noinline)) static bool release_last(cb_resource *resource,
+                                                   cb_on_failure on_failure) {
     if (cb_callback_depth) { /* a callback must not call its library */
         cb_wait_in(&cb_until_next_call, resource);
         return true;
@@ -193,4 +196,8 @@ bool cb_release(cb_resource *resource, cb_on_failure on_failure) {
     PyErr_SetObject((PyObject *)Py_TYPE(failures.error), failures.error);
     Py_DECREF(failures.error);
     return false;
+}
+
+bool cb_release(cb_resource *resource, cb_on_failure on_failure) {
+    return !resource || !take_last_reference(resource) || release_last(resource, on_failure);
 }

@@ -132,13 +132,8 @@ static bool ask_and_check(const cb_site *site, PyObject *object, uint64_t kernel
 bool cb_check_launch(const cb_site *site, int kernel, void **table, size_t count) {
     if (kernel < 0)
         return cb_fit_arguments(site, NULL, table, count);
-    PyObject *object = site->call->args[kernel];
-    bool is_owner = Py_IS_TYPE(object, cb_type_CUfunction.owner_class) ||
-                    Py_IS_TYPE(object, cb_type_CUkernel.owner_class);
-    const cb_signature *known = is_owner ? CB_READ(((cb_owner *)object)->signature) : NULL;
-    return CB_LIKELY(known)
-               ? cb_fit_arguments(site, known, table, count)
-               : ask_and_check(site, object, site->call->values[kernel], false, table, count);
+    return ask_and_check(site, site->call->args[kernel], site->call->values[kernel], false, table,
+                         count);
 }
 
 bool cb_check_node(const cb_site *site, cb_struct *root, const char *data, cb_struct *block) {

@@ -1,16 +1,9 @@
 /* Checks each argument against its parameter, and converts a number to the parameter's type. */
+#include "cuda/kernels/fitting.h"
+
 #include "core/calls/errors.h"
-#include "cuda/kernels/kernels.h"
 
 #include <math.h>
-
-static bool is_number(const cb_argument *argument) {
-    return argument->kind == CB_GIVEN_NUMBER || argument->kind == CB_GIVEN_PLAIN_NUMBER;
-}
-
-static bool is_integer(cb_item item) {
-    return item.code == CB_DL_INT || item.code == CB_DL_UINT || item.code == CB_DL_BOOL;
-}
 
 static double value_as_double(const cb_argument *argument) {
     double value;
@@ -24,7 +17,7 @@ static PyObject *load_number(const cb_argument *argument) {
     bool is_signed = item.code == CB_DL_INT;
     if (item.code == CB_DL_OPAQUE)
         return PyFloat_FromDouble(value_as_double(argument));
-    if (is_integer(item))
+    if (cb_is_integer(item))
         return item.bits > 64
                    ? PyLong_FromDouble(value_as_double(argument))
                    : cb_int_from_bits(cb_read_bits(argument->address, item.bits / 8, is_signed),
@@ -33,7 +26,7 @@ static PyObject *load_number(const cb_argument *argument) {
 }
 
 static const char *plain_name(const cb_argument *argument) {
-    return is_integer(argument->item)             ? "int"
+    return cb_is_integer(argument->item)          ? "int"
            : argument->item.code == CB_DL_COMPLEX ? "complex"
                                                   : "float";
 }
@@ -41,12 +34,12 @@ static const char *plain_name(const cb_argument *argument) {
 /* "an array of float64", for a message. */
 static PyObject *name_argument(const cb_argument *argument) {
     bool is_typed_array = argument->kind == CB_GIVEN_MEMORY && argument->item.bits;
-    PyObject *detail = is_typed_array        ? cb_item_name(argument->item)
-                       : is_number(argument) ? load_number(argument)
-                                             : Py_NewRef(Py_None);
+    PyObject *detail = is_typed_array                 ? cb_item_name(argument->item)
+                       : cb_is_given_number(argument) ? load_number(argument)
+                                                      : Py_NewRef(Py_None);
     PyObject *name = !detail          ? NULL
                      : is_typed_array ? PyUnicode_FromFormat("an array of %U", detail)
-                     : is_number(argument)
+                     : cb_is_given_number(argument)
                          ? PyUnicode_FromFormat("the %s %R", plain_name(argument), detail)
                      : argument->kind == CB_GIVEN_MEMORY ? PyUnicode_FromString("memory")
                      : argument->kind == CB_GIVEN_ADDRESS
@@ -87,7 +80,7 @@ static bool has_size(pairing pair) {
 }
 
 /* What holds for every parameter, even of an unknown type. */
-static bool is_readable(const cb_site *site, const cb_argument *argument) {
+static bool check_readable(const cb_site *site, const cb_argument *argument) {
     if (argument->item.is_swapped)
         return cb_raise(site, PyExc_TypeError,
                         "it is big-endian, but the GPU is not; convert it to native byte order");
@@ -172,9 +165,9 @@ static const char *const ORDER_ADVICE = "pass a number, or check the order of th
 
 static bool fit_integer(pairing pair, void **entry) {
     const cb_argument *argument = pair.argument;
-    if (is_number(argument))
-        return is_integer(argument->item) ? convert(pair, pair.parameter->type, entry)
-                                          : refuse(pair, PyExc_TypeError, "pass an integer");
+    if (cb_is_given_number(argument))
+        return cb_is_integer(argument->item) ? convert(pair, pair.parameter->type, entry)
+                                             : refuse(pair, PyExc_TypeError, "pass an integer");
     bool fits = argument->kind == CB_GIVEN_MEMORY || argument->kind == CB_GIVEN_ADDRESS
                     ? pair.parameter->type == &cb_uint64
                     : argument->kind == CB_GIVEN_HANDLE && has_size(pair);
@@ -184,23 +177,12 @@ static bool fit_integer(pairing pair, void **entry) {
 static bool fit_float(pairing pair, void **entry) {
     const cb_argument *argument = pair.argument;
     bool is_complex = pair.parameter->item.code == CB_DL_COMPLEX;
-    if (is_number(argument))
+    if (cb_is_given_number(argument))
         return is_complex || argument->item.code != CB_DL_COMPLEX
                    ? convert(pair, pair.parameter->type, entry)
                    : refuse(pair, PyExc_TypeError, "pass a real number");
     return (is_complex && argument->kind == CB_GIVEN_STRUCT && has_size(pair)) ||
            refuse(pair, PyExc_TypeError, ORDER_ADVICE);
-}
-
-static inline bool items_agree(cb_item given, cb_item wanted) {
-    if (!given.bits || !wanted.bits)
-        return true;
-    if (given.bits != wanted.bits * given.lanes)
-        return false;
-    /* __cuda_array_interface__ reports bfloat16 and the 8-bit floats as void. */
-    bool has_no_letter = wanted.code == CB_DL_BFLOAT || wanted.code > CB_DL_BOOL;
-    return given.code == wanted.code || (is_integer(given) && is_integer(wanted)) ||
-           (given.code == CB_DL_OPAQUE && has_no_letter);
 }
 
 static bool refuse_items(pairing pair) {
@@ -220,7 +202,7 @@ static bool is_address(pairing pair) {
     const cb_argument *argument = pair.argument;
     if (argument->kind == CB_GIVEN_PLAIN_NUMBER && *argument->given.bits - 1 < LEAST_ADDRESS - 1)
         return false;
-    if (is_number(argument))
+    if (cb_is_given_number(argument))
         return argument->item.code <= CB_DL_UINT && argument->size == sizeof(void *);
     return has_size(pair) &&
            (argument->kind == CB_GIVEN_MEMORY || argument->kind == CB_GIVEN_ADDRESS ||
@@ -233,9 +215,9 @@ static bool fit_pointer(pairing pair, void **entry) {
     if (!is_address(pair))
         return refuse(pair, PyExc_TypeError,
                       "pass an array, memory or an address, or check the order of the arguments");
-    if (is_number(argument) && !convert(pair, &cb_address, entry))
+    if (cb_is_given_number(argument) && !convert(pair, &cb_address, entry))
         return false;
-    if (argument->kind == CB_GIVEN_MEMORY && !items_agree(argument->item, parameter->item))
+    if (argument->kind == CB_GIVEN_MEMORY && !cb_items_agree(argument->item, parameter->item))
         return refuse_items(pair);
     if (argument->is_read_only && parameter->is_written)
         return cb_raise(pair.site, PyExc_TypeError,
@@ -253,7 +235,7 @@ static bool fit_pointer(pairing pair, void **entry) {
 static bool fit_pair(pairing pair, void **entry) {
     const cb_parameter *parameter = pair.parameter;
     const cb_argument *argument = pair.argument;
-    if (!is_readable(pair.site, argument))
+    if (!check_readable(pair.site, argument))
         return false;
     switch (parameter ? parameter->role : CB_TAKES_ANYTHING) {
     case CB_TAKES_INTEGER:
@@ -263,7 +245,7 @@ static bool fit_pair(pairing pair, void **entry) {
     case CB_TAKES_POINTER:
         return fit_pointer(pair, entry);
     case CB_TAKES_ENUM_OR_STRUCT:
-        if (parameter->type && is_number(argument) && is_integer(argument->item))
+        if (parameter->type && cb_is_given_number(argument) && cb_is_integer(argument->item))
             return convert(pair, parameter->type, entry);
         return fit_struct(pair);
     case CB_TAKES_STRUCT:
@@ -281,7 +263,8 @@ static bool seems_swapped(const cb_signature *kernel, const cb_argument *argumen
         return false;
     for (size_t i = 0; i < kernel->count; i++) {
         const cb_argument *other = &arguments[i];
-        bool is_count = is_number(other) && is_integer(other->item) && other->item.bits == 64;
+        bool is_count =
+            cb_is_given_number(other) && cb_is_integer(other->item) && other->item.bits == 64;
         uint64_t value = is_count ? cb_read_bits(other->address, 8, false) : 0;
         if (parameters[i].role == CB_TAKES_POINTER && value && value < CB_LEAST_USUAL_ADDRESS)
             return true;
@@ -304,50 +287,6 @@ __attribute__((noinline)) static void *fit(const cb_site *call_site, const cb_si
     return fits ? entry : NULL;
 }
 
-static inline void *fit_memory_quickly(const cb_parameter *parameter, cb_argument *argument) {
-    cb_item item = argument->item, wanted = parameter->item;
-    bool is_same = item.bits == wanted.bits && item.code == wanted.code && item.lanes == 1;
-    return parameter->role == CB_TAKES_POINTER &&
-                   (CB_LIKELY(is_same) || items_agree(item, wanted)) &&
-                   !(argument->is_read_only && parameter->is_written) &&
-                   !(*argument->given.bits & (parameter->alignment - 1U))
-               ? argument->address
-               : NULL;
-}
-
-/* The fast path for the usual arguments. Gives the table's entry, or null for the slow path. */
-static inline void *fit_quickly(const cb_parameter *parameter, cb_argument *argument) {
-    if (argument->address != &argument->given)
-        return NULL;
-    if (argument->kind == CB_GIVEN_MEMORY || argument->kind == CB_GIVEN_ADDRESS)
-        return fit_memory_quickly(parameter, argument);
-    cb_item item = argument->item;
-    const cb_type *type = parameter->type;
-    if (!is_number(argument) || (item.bits != 32 && item.bits != 64))
-        return NULL;
-    if (item.code == CB_DL_INT || (item.code == CB_DL_UINT && item.bits == 32)) {
-        int64_t value =
-            (int64_t)cb_read_bits(&argument->given, item.bits / 8, item.code == CB_DL_INT);
-        argument->converted.bits[0] = (uint64_t)value;
-        bool fits = parameter->role == CB_TAKES_INTEGER
-                        ? value >= type->least && value <= type->most
-                        : parameter->role == CB_TAKES_POINTER && argument->size == sizeof(void *) &&
-                              value >= (int64_t)CB_LEAST_USUAL_ADDRESS &&
-                              !(value & (parameter->alignment - 1));
-        return fits ? &argument->converted : NULL;
-    }
-    if (item.code != CB_DL_FLOAT || (type != &cb_float32 && type != &cb_float64))
-        return NULL;
-    if (item.bits == parameter->item.bits)
-        return &argument->given;
-    double wide = INFINITY;
-    if (item.bits == 64)
-        memcpy(&wide, &argument->given, sizeof wide);
-    float narrow = (float)wide;
-    memcpy(&argument->converted, &narrow, sizeof narrow);
-    return isinf(narrow) ? NULL : &argument->converted;
-}
-
 static bool refuse_count(const cb_site *site, const cb_signature *kernel, size_t count) {
     PyObject *declaration = kernel->description ? PyTuple_GetItem(kernel->description, 0) : NULL;
     char missing[48] = "";
@@ -365,13 +304,11 @@ bool cb_fit_arguments(const cb_site *site, const cb_signature *kernel, void **ta
     const cb_parameter *parameters = kernel ? kernel->parameters : NULL;
     for (size_t i = 0; i < count; i++, argument++) {
         void *entry = NULL;
-        if (CB_LIKELY(!argument->is_strided && !argument->item.is_swapped)) {
-            if (parameters)
-                entry = fit_quickly(&parameters[i], argument);
-            else if (argument->kind != CB_GIVEN_PLAIN_NUMBER &&
-                     (!kernel || argument->size == kernel->sizes[i]))
-                entry = argument->address;
-        }
+        if (parameters)
+            entry = cb_fit_quickly(&parameters[i], argument);
+        else if (cb_is_readable(argument) && argument->kind != CB_GIVEN_PLAIN_NUMBER &&
+                 (!kernel || argument->size == kernel->sizes[i]))
+            entry = argument->address;
         if (!CB_LIKELY(entry) && !(entry = fit(site, kernel, table, count, i)))
             return false;
         table[i] = entry;

@@ -44,6 +44,7 @@ typedef struct {
     kernel *self;
     PyObject *const *values; /* args[PARAMS] has them only when a message needs them */
     size_t count;
+    const cb_signature *signature; /* null until the driver has been asked */
 } request;
 
 static const request *request_of(const cb_call *call) {
@@ -201,21 +202,17 @@ static launch_context enter_context(const cb_call *call, CUstream stream, void *
     return in;
 }
 
-/* The driver needs a context to describe a kernel, and with several GPUs the hook asks whether the
- * current context reaches the arrays. Otherwise the launch enters it, and releases the GIL once. */
-static bool needs_context_early(const cb_call *call) {
-    const cb_owner *owner = cb_owner_with_state(&((cb_handle *)call->args[FUNCTION])->state);
-    return !owner || !CB_READ(owner->signature) || (call->memory && cb_has_several_gpus());
-}
-
 static void check_and_launch(cb_call *call, cb_hook_run *run, const CUlaunchConfig *config,
                              void *function, void **table, void *entry) {
-    bool is_early = needs_context_early(call);
+    /* The driver needs a context to describe a kernel, and with several GPUs the hook asks whether
+     * the current context reaches the arrays. Otherwise the GIL is released only once. */
+    bool is_checked = request_of(call)->signature;
+    bool is_early = !is_checked || (call->memory && cb_has_several_gpus());
     launch_context in = {0};
     if (is_early)
         CB_WITHOUT_GIL(in = enter_context(call, config->hStream, table));
     cb_require(call, (int)in.status);
-    if (!call->stopped)
+    if (!is_checked && !call->stopped)
         cb_proceed(call, cb_check_launch(CB_ARGUMENT(call, PARAMS), FUNCTION, table,
                                          request_of(call)->count));
     /* An empty array gives an empty grid, which CUDA would refuse. */
@@ -277,7 +274,8 @@ static PyObject *launch(cb_mode mode, PyObject *const *args, Py_ssize_t nargs, P
     config.blockDimY = in_size(&call, BLOCK + 1);
     config.blockDimZ = in_size(&call, BLOCK + 2);
     config.sharedMemBytes = args[SHARED] == zero ? 0 : in_size(&call, SHARED);
-    void **table = cb_in_kernel_values(&call, PARAMS, asked->values, asked->count);
+    void **table =
+        cb_in_kernel_values(&call, PARAMS, asked->values, asked->count, asked->signature);
     if (config.numAttrs && !call.stopped)
         cb_proceed(&call, read_cluster(asked->cluster, &cluster));
     cb_hook_run run; /* must last until cb_finish */
@@ -318,6 +316,7 @@ static PyObject *kernel_vectorcall(PyObject *self, PyObject *const *given, size_
     asked.values = given + 2;
     asked.count = count - 2;
     asked.args[FUNCTION] = asked.self->function;
+    asked.signature = cb_known_signature(asked.self->function);
     asked.args[SHARED] = zero;
     asked.args[STREAM] = asked.args[PARAMS] = asked.args[EXTRA] = asked.cluster = Py_None;
     if (!split_dimensions("grid", given[0], &asked.args[GRID]) ||

@@ -91,8 +91,9 @@ PyObject *cb_unwrap_strided(PyObject *object);
 
 /* params.c */
 
-/* Stores the values without checking them. Errors name the call's argument `index`. */
-void **cb_in_kernel_values(cb_call *call, int index, PyObject *const *values, size_t count);
+/* Stores the values, and checks them if `kernel` is not null. Errors name the argument `index`. */
+void **cb_in_kernel_values(cb_call *call, int index, PyObject *const *values, size_t count,
+                           const cb_signature *kernel);
 
 /* fitting.c */
 
@@ -103,6 +104,13 @@ bool cb_fit_arguments(const cb_site *site, const cb_signature *kernel, void **ta
 bool cb_pass_arguments(const cb_site *site, void **table, size_t count);
 
 /* checks.c */
+
+/* Null unless this is the owner of a kernel that has been launched before. */
+static inline const cb_signature *cb_known_signature(PyObject *kernel) {
+    bool is_owner = Py_IS_TYPE(kernel, cb_type_CUfunction.owner_class) ||
+                    Py_IS_TYPE(kernel, cb_type_CUkernel.owner_class);
+    return is_owner ? CB_READ(((cb_owner *)kernel)->signature) : NULL;
+}
 
 /* Checks the arguments against the kernel that is the call's argument number `kernel`, if any. */
 bool cb_check_launch(const cb_site *site, int kernel, void **table, size_t count);

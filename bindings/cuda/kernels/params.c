@@ -1,12 +1,11 @@
 /* A kernel's arguments as a whole: a flat tuple, (values, types), or a table of addresses. */
-#include "cuda/kernels/kernels.h"
-
 #include "core/arrays/tensors.h"
 #include "core/calls/errors.h"
 #include "core/calls/wrapper.h"
 #include "core/support/python.h"
 #include "core/values/buffers.h"
 #include "core/values/lists.h"
+#include "cuda/kernels/fitting.h"
 
 /* The fast path for a plain int or float whose ctypes class has been seen before. */
 static inline bool store_number(const cb_type *type, PyObject *value, uint64_t *cell) {
@@ -132,11 +131,20 @@ __attribute__((noinline)) static bool store_item(const cb_site *site, size_t ind
     return cb_store_argument(&named, value, class, to);
 }
 
+/* Gives the next parameter, or null from the first argument on that needs the slow path. */
+static inline __attribute__((always_inline)) const cb_parameter *
+fit_and_advance(const cb_parameter *parameter, cb_argument *argument, void **entry) {
+    void *fitted = parameter ? cb_fit_quickly(parameter, argument) : NULL;
+    *entry = fitted ? fitted : &argument->given;
+    return fitted ? parameter + 1 : NULL;
+}
+
 /* The values are in `items`, or else in the tuple `values`. `types` is null for the flat form.
- * Unless `is_checked`, a typed number gets only its value. */
+ * Unless `is_checked`, a typed number gets only its value. With a `kernel`, they must fit it. */
 static inline __attribute__((always_inline)) bool
 fill_table(const cb_site *site, PyObject *const *items, PyObject *values, PyObject *types,
-           size_t count, void **table, bool is_checked) {
+           size_t count, void **table, bool is_checked, const cb_signature *kernel) {
+    const cb_parameter *parameter = kernel && kernel->count == count ? kernel->parameters : NULL;
     cb_argument *to = cb_arguments_in(table, count);
     PyObject *previous = Py_None;
     const cb_type *type = NULL;
@@ -146,22 +154,24 @@ fill_table(const cb_site *site, PyObject *const *items, PyObject *values, PyObje
         PyObject *class = types ? cb_tuple_item(types, (Py_ssize_t)i) : Py_None;
         if (class != previous)
             type = cb_table_get(&cb_ctypes_classes, (uintptr_t)(previous = class));
-        table[i] = &to->given;
+        bool may_be_common = !site->keeps && (class == Py_None || type == &cb_address);
+        /* Each branch has its own call, from which the compiler drops the other kinds' tests. */
         if (type && CB_LIKELY(store_number(type, value, to->given.bits))) {
             if (is_checked)
                 describe_typed(to, type);
-            continue;
-        }
-        if (is_checked && class == Py_None && store_plain_number(value, to))
-            continue;
-        bool may_be_common = !site->keeps && (class == Py_None || type == &cb_address);
-        if (may_be_common && store_quickly(site->call, value, type, &seen, to))
-            continue;
-        if (!store_item(site, i, value, class, to))
+            parameter = fit_and_advance(parameter, to, &table[i]);
+        } else if (is_checked && class == Py_None && store_plain_number(value, to)) {
+            parameter = fit_and_advance(parameter, to, &table[i]);
+        } else if (may_be_common && store_quickly(site->call, value, type, &seen, to)) {
+            parameter = fit_and_advance(parameter, to, &table[i]);
+        } else if (store_item(site, i, value, class, to)) {
+            table[i] = to->address;
+            parameter = NULL;
+        } else {
             return false;
-        table[i] = to->address;
+        }
     }
-    return true;
+    return !kernel || parameter || cb_fit_arguments(site, kernel, table, count);
 }
 
 static bool is_list(PyObject *object) {
@@ -192,8 +202,9 @@ static Py_ssize_t store_tuples(const cb_site *site, PyObject *values, PyObject *
         (void **)cb_site_room(site, NULL, (size_t)count, CB_ROOM_PER_ARGUMENT, to, &inner);
     if (table && site->keeps)
         cb_root_of_keeps(inner.keeps)->has_arguments = true;
-    return table && fill_table(&inner, NULL, values, types, (size_t)count, table, true) ? count
-                                                                                        : -1;
+    return table && fill_table(&inner, NULL, values, types, (size_t)count, table, true, NULL)
+               ? count
+               : -1;
 }
 
 static Py_ssize_t store_list(const cb_site *site, PyObject *object, void *to) {
@@ -228,23 +239,27 @@ static inline PyObject *values_of(PyObject *object, PyObject **types) {
 }
 
 /* Both tuples are exact, and of one length. */
-static void **convert_tuples(const cb_site *site, PyObject *values, PyObject *types) {
+static void **convert_tuples(const cb_site *site, PyObject *values, PyObject *types,
+                             const cb_signature *kernel) {
     cb_call *call = site->call;
     size_t count = (size_t)Py_SIZE(values);
     void **table = (void **)cb_unset_scratch(call, count, CB_ROOM_PER_ARGUMENT, 16);
-    cb_proceed(call, table && (!cb_is_safe(call)
-                                   ? fill_table(site, NULL, values, types, count, table, false)
-                               : types ? fill_table(site, NULL, values, types, count, table, true)
-                                       : fill_table(site, NULL, values, NULL, count, table, true)));
+    cb_proceed(call,
+               table &&
+                   (!cb_is_safe(call)
+                        ? fill_table(site, NULL, values, types, count, table, false, NULL)
+                    : types ? fill_table(site, NULL, values, types, count, table, true, kernel)
+                            : fill_table(site, NULL, values, NULL, count, table, true, kernel)));
     return table;
 }
 
-void **cb_in_kernel_values(cb_call *call, int index, PyObject *const *values, size_t count) {
+void **cb_in_kernel_values(cb_call *call, int index, PyObject *const *values, size_t count,
+                           const cb_signature *kernel) {
     if (call->stopped)
         return NULL;
     void **table = (void **)cb_unset_scratch(call, count, CB_ROOM_PER_ARGUMENT, 16);
     cb_proceed(call, table && fill_table(CB_ARGUMENT(call, index), values, NULL, NULL, count, table,
-                                         true));
+                                         true, kernel));
     return table;
 }
 
@@ -254,9 +269,11 @@ static void *convert_kernel_params(cb_call *call, int index, int kernel) {
     const cb_site *site = CB_ARGUMENT(call, index);
     PyObject *object = call->args[index], *types = NULL, *values = values_of(object, &types);
     void **table = NULL;
+    const cb_signature *known =
+        values && cb_is_safe(call) && kernel >= 0 ? cb_known_signature(call->args[kernel]) : NULL;
     Py_ssize_t count;
     if (CB_LIKELY(values)) {
-        table = convert_tuples(site, values, types);
+        table = convert_tuples(site, values, types, known);
         count = Py_SIZE(values);
     } else if (is_list(object)) {
         count = store_list(site, object, (void *)&table);
@@ -265,9 +282,8 @@ static void *convert_kernel_params(cb_call *call, int index, int kernel) {
         cb_proceed(call, store_kernel_params(site, object, (void *)&table));
         return (void *)table;
     }
-    /* The kernel is checked last, so that a closed argument is refused before the driver is
-     * called. */
-    if (cb_is_safe(call) && !call->stopped)
+    /* The driver is asked about a kernel last, so that a closed argument is refused before that. */
+    if (cb_is_safe(call) && !known && !call->stopped)
         cb_proceed(call, cb_check_launch(site, kernel, table, (size_t)count));
     return (void *)table;
 }

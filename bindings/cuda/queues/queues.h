@@ -161,10 +161,11 @@ void cb_forget_captures_in(CUcontext context);
 typedef struct cb_resource_list {
     cb_resource **items;
     size_t count, capacity;
-    bool needs_tracking; /* some are CB_TRACKED */
-    bool has_untracked;  /* the call also has CB_UNTRACKED owners, which matter only in a capture */
-    bool has_dead;       /* some died in a reset */
-    bool has_failed;     /* memory ran out */
+    const cb_owner *stream; /* one that the call has pinned, or null */
+    bool needs_tracking;    /* some are CB_TRACKED */
+    bool has_untracked; /* the call also has CB_UNTRACKED owners, which matter only in a capture */
+    bool has_dead;      /* some died in a reset */
+    bool has_failed;    /* memory ran out */
     cb_resource *first_items[16];
 } cb_resource_list;
 
@@ -270,12 +271,18 @@ CUcontext cb_context_of_memory(uint64_t address, int device, CUcontext current);
 typedef struct cb_submission {
     CUstream stream;
     cb_resource_list used;
-    cb_earlier_work earlier;
-    bool may_add_many_nodes; /* to a capture */
+    cb_earlier_work earlier; /* if `follows_earlier` */
+    bool follows_earlier;
+    bool has_visiting_arrays; /* or buffers: not known to be on their framework's current stream */
+    bool may_add_many_nodes;  /* to a capture */
     bool allocates;
+    cb_queue *owned_queue; /* borrowed from the stream's owner, or null */
     cb_capture_info capture;
     cb_stamp stamp; /* its queue is null if there was nothing to track */
 } cb_submission;
+
+/* Drops the submission's reference to its stamp's queue. */
+void cb_release_queue_of(cb_submission *work);
 
 /* Null unless the call queues work and has something to keep. */
 const cb_submission *cb_submission_of(const cb_call *call);
@@ -284,6 +291,9 @@ const cb_submission *cb_submission_of(const cb_call *call);
 extern void (*cb_keep_captured_call)(cb_call *call, const cb_submission *work);
 
 /* streams.c */
+
+/* The queue that a pinned owner keeps for this stream, with no new reference. May give null. */
+cb_queue *cb_queue_in_owner(const cb_owner *owner, CUstream stream);
 
 /* Streams that are capturing, and memory that is to be freed on them. */
 extern cb_waiting_list cb_until_capture_ends;

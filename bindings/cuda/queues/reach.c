@@ -50,16 +50,10 @@ static int device_out_of_reach(const cb_memory_note *memory, CUdevice current) {
 }
 
 bool cb_check_reach(const cb_call *call, CUstream stream) {
-    /* Every device has default streams, but a framework's other current streams are its array's. */
-    bool is_default = stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
     bool is_in_doubt = false;
-    for (const cb_memory_note *memory = call->memory; memory && !is_in_doubt;
-         memory = memory->next) {
-        bool is_at_home = memory->stream == (uintptr_t)stream && memory->is_current_stream &&
-                          !is_default && memory->device >= 0;
-        is_in_doubt = !is_at_home && memory->must_be_reachable &&
+    for (const cb_memory_note *memory = call->memory; memory && !is_in_doubt; memory = memory->next)
+        is_in_doubt = !memory->is_on_own_stream && memory->must_be_reachable &&
                       (memory->device > 0 || cb_has_several_gpus());
-    }
     if (!is_in_doubt)
         return true;
     PyThreadState *thread = PyEval_SaveThread();

@@ -13,52 +13,66 @@ enum {
     MANY_STAMPS = 8
 };
 
-static void add_one(cb_resource_list *used, cb_resource *resource) {
-    if (used->count == used->capacity) {
-        cb_resource **items = (cb_resource **)malloc(2 * used->capacity * sizeof(cb_resource *));
-        if (!items) {
-            used->has_failed = true;
-            return;
-        }
-        memcpy((void *)items, (void *)used->items, used->count * sizeof(cb_resource *));
-        if (used->items != used->first_items)
-            free((void *)used->items);
-        used->items = items;
-        used->capacity *= 2;
-    }
-    resource->references++;
-    used->items[used->count++] = resource;
+__attribute__((noinline)) static bool grow(cb_resource_list *used) {
+    cb_resource **items = (cb_resource **)malloc(2 * used->capacity * sizeof(cb_resource *));
+    if (!items)
+        return !(used->has_failed = true);
+    memcpy((void *)items, (void *)used->items, used->count * sizeof(cb_resource *));
+    if (used->items != used->first_items)
+        free((void *)used->items);
+    used->items = items;
+    used->capacity *= 2;
+    return true;
 }
 
-static void add_with_parents(cb_resource_list *used, cb_resource *resource, int depth) {
+/* Most parents are contexts and pools, which this leaves out. */
+static inline bool may_add(const cb_resource *resource) {
+    const cb_owner_operations *operations = cb_operations_of(resource);
+    return operations->tracking != CB_UNTRACKED || operations->add_used;
+}
+
+static void add_parents(cb_resource_list *used, const cb_resource *resource, int depth);
+
+static inline __attribute__((always_inline)) void
+add_with_parents(cb_resource_list *used, cb_resource *resource, int depth) {
     const cb_owner_operations *operations = cb_operations_of(resource);
     if (operations->add_used)
         operations->add_used(resource, used);
-    if (operations->tracking == CB_UNTRACKED || resource->generation != cb_generation)
+    if (operations->tracking == CB_UNTRACKED || resource->generation != cb_generation ||
+        (used->count == used->capacity && !grow(used)))
         return;
     used->needs_tracking |= operations->tracking == CB_TRACKED;
-    add_one(used, resource);
-    if (depth == DEEPEST_PARENT)
-        return;
+    resource->references++;
+    used->items[used->count++] = resource;
+    bool has_more = resource->more_parents.count;
     for (int i = 0; i < resource->parent_count; i++)
-        add_with_parents(used, resource->parents[i], depth + 1);
+        has_more |= may_add(resource->parents[i]);
+    if (has_more && depth < DEEPEST_PARENT)
+        add_parents(used, resource, depth + 1);
+}
+
+static void add_parents(cb_resource_list *used, const cb_resource *resource, int depth) {
+    for (int i = 0; i < resource->parent_count; i++)
+        add_with_parents(used, resource->parents[i], depth);
     const cb_table_entry *entry;
-    for (size_t position = 0; resource->more_parents.count &&
-                              (entry = cb_table_next(&resource->more_parents, &position));)
-        add_with_parents(used, entry->value, depth + 1);
+    for (size_t position = 0; (entry = cb_table_next(&resource->more_parents, &position));)
+        add_with_parents(used, entry->value, depth);
 }
 
 void cb_add_used(cb_resource_list *used, cb_resource *resource) {
     add_with_parents(used, resource, 0);
 }
 
-static bool add_pinned(cb_state *state, void *context) {
+static inline __attribute__((always_inline)) bool add_pinned(cb_state *state, void *context) {
     cb_resource_list *used = context;
     const cb_owner *owner = cb_owner_with_state(state);
-    if (owner && owner->resource && !(owner->handle.type->traits & CB_STREAM_PROTOCOL)) {
-        used->has_dead |= cb_cuda(owner->resource)->has_died;
-        used->has_untracked |= cb_operations_of(owner->resource)->tracking == CB_UNTRACKED;
-        cb_add_used(used, owner->resource);
+    cb_resource *resource = owner ? owner->resource : NULL;
+    if (resource && owner->handle.type->traits & CB_STREAM_PROTOCOL) {
+        used->stream = owner;
+    } else if (resource) {
+        used->has_dead |= cb_cuda(resource)->has_died;
+        used->has_untracked |= cb_operations_of(resource)->tracking == CB_UNTRACKED;
+        add_with_parents(used, resource, 0);
     }
     return true;
 }
@@ -67,6 +81,7 @@ static void begin_list(cb_resource_list *used) {
     used->items = used->first_items;
     used->capacity = CB_COUNT(used->first_items);
     used->count = 0;
+    used->stream = NULL;
     used->needs_tracking = used->has_untracked = used->has_dead = used->has_failed = false;
 }
 

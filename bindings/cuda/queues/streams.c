@@ -11,6 +11,13 @@ static bool stream_created(cb_resource *stream, cb_call *call) {
     return cb_cuda(stream)->details || PyErr_NoMemory();
 }
 
+cb_queue *cb_queue_in_owner(const cb_owner *owner, CUstream stream) {
+    cb_queue *queue = owner && !owner->is_borrowed ? cb_cuda(owner->resource)->details : NULL;
+    bool is_ready =
+        queue && queue->context && !queue->has_ended && queue->generation == cb_generation;
+    return is_ready && queue->stream == stream ? queue : NULL;
+}
+
 static void stream_exposed(cb_resource *stream) {
     cb_queue *queue = cb_cuda(stream)->details;
     if (!queue || !atomic_exchange(&queue->is_private, false) || cb_callback_depth)

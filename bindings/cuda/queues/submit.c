@@ -43,6 +43,19 @@ static void start_further_runs(cb_call *call) {
     }
 }
 
+/* Gives whether any array needs to be ordered, kept or checked for its GPU. */
+static bool find_arrays_at_home(const cb_call *call, CUstream stream) {
+    /* Every device has default streams, but a framework's other current streams are its array's. */
+    bool is_default = stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD,
+         has_others = false;
+    for (cb_memory_note *memory = call->memory; memory; memory = memory->next) {
+        memory->is_on_own_stream = memory->stream == (uintptr_t)stream &&
+                                   memory->is_current_stream && memory->device >= 0 && !is_default;
+        has_others |= !memory->is_on_own_stream;
+    }
+    return has_others;
+}
+
 static void prepare(cb_hook_run *run) {
     cb_call *call = run->call;
     cb_submission *work = cb_unset_scratch(call, 1, sizeof *work, _Alignof(cb_submission));
@@ -53,28 +66,44 @@ static void prepare(cb_hook_run *run) {
     const cb_safe_function *safe =
         call->mode == CB_SAFE_CALL ? call->function->cache->lifetimes : NULL;
     work->allocates = safe && safe->product_count && safe->products->destroyer;
-    work->earlier = (cb_earlier_work){0};
     work->may_add_many_nodes = false;
     work->capture = (cb_capture_info){0};
     work->stamp = (cb_stamp){0};
     bool ok = cb_find_used(&work->used, call) && note_borrowed_arrays(call, &work->used);
-    if (ok && call->function->traits & (CB_SYNCHRONOUS | CB_FREES))
+    if ((work->follows_earlier = ok && call->function->traits & (CB_SYNCHRONOUS | CB_FREES))) {
+        work->earlier = (cb_earlier_work){0};
         ok = cb_find_earlier_work(&work->earlier, &work->used);
+    }
     if (cb_proceed(call, ok) && call->unnamed_stream)
         choose_stream(call);
     work->stream = run->arguments
                        ? cb_explicit_stream(((const cb_further_stream *)run->arguments)->value)
                        : stream_of(call);
-    if (call->memory && !call->stopped && !call->further_streams)
+    work->owned_queue = cb_queue_in_owner(work->used.stream, work->stream);
+    work->has_visiting_arrays = find_arrays_at_home(call, work->stream);
+    if (work->has_visiting_arrays && !call->stopped && !call->further_streams)
         cb_proceed(call, cb_check_reach(call, work->stream));
     if (!run->arguments && call->further_streams)
         start_further_runs(call);
 }
 
+static cb_queue *find_queue(cb_submission *work, bool is_capturing) {
+    if (!work->stamp.queue)
+        work->stamp.queue = work->owned_queue ? work->owned_queue
+                                              : cb_queue_of((uintptr_t)work->stream, is_capturing);
+    return work->stamp.queue;
+}
+
+void cb_release_queue_of(cb_submission *work) {
+    if (work->stamp.queue != work->owned_queue)
+        cb_release_queue(work->stamp.queue);
+    work->stamp.queue = NULL;
+}
+
 static cb_queue *queue_unless_capturing(cb_submission *work) {
     if (!work->stamp.queue && !work->capture.is_capturing &&
         !(work->capture.is_capturing = cb_is_capturing(work->stream)))
-        work->stamp.queue = cb_queue_of((uintptr_t)work->stream, false);
+        find_queue(work, false);
     return work->stamp.queue;
 }
 
@@ -104,13 +133,15 @@ static const cb_memory_note *earlier_with_same_stream(const cb_call *call,
 
 static void order(cb_hook_run *run) {
     cb_submission *work = run->data;
-    for (cb_memory_note *memory = run->call->memory; memory; memory = memory->next) {
+    cb_memory_note *first = work->has_visiting_arrays ? run->call->memory : NULL;
+    for (cb_memory_note *memory = first; memory; memory = memory->next) {
         if (!memory->names_stream)
             continue;
         const cb_memory_note *same = earlier_with_same_stream(run->call, memory);
         memory->is_on_own_stream = same ? same->is_on_own_stream : follow_library(work, memory);
     }
-    cb_follow_earlier_work(&work->earlier, work->stream);
+    if (work->follows_earlier)
+        cb_follow_earlier_work(&work->earlier, work->stream);
 }
 
 /* A framework's array on that framework's current stream is as safe as in its own operations. If we
@@ -133,17 +164,18 @@ static void track(cb_hook_run *run) {
         if (work->capture.id)
             work->capture.last_node = cb_last_captured_node((uintptr_t)work->stream);
         if (work->allocates)
-            work->stamp.queue = cb_queue_of((uintptr_t)work->stream, true);
+            find_queue(work, true);
         return;
     }
     bool parks = false;
-    for (const cb_memory_note *memory = call->memory; memory; memory = memory->next)
+    for (const cb_memory_note *memory = call->memory; memory && work->has_visiting_arrays;
+         memory = memory->next)
         parks |= must_be_parked(memory);
     if (!parks && !work->used.needs_tracking && !work->allocates)
         return;
     /* Work on new arrays gets its own checkpoint, so each is freed early. Other work moves the last
      * one. */
-    if (work->stamp.queue || (work->stamp.queue = cb_queue_of((uintptr_t)work->stream, false)))
+    if (find_queue(work, false))
         work->stamp.serial =
             cb_submit(work->stamp.queue, parks && work->stamp.queue->has_parked_anew);
 }
@@ -181,8 +213,9 @@ static void keep(cb_hook_run *run) {
         cb_keep_captured_call(call, work);
     }
     cb_release_used(&work->used);
-    cb_drop_earlier_work(&work->earlier);
-    cb_release_queue(work->stamp.queue);
+    if (work->follows_earlier)
+        cb_drop_earlier_work(&work->earlier);
+    cb_release_queue_of(work);
     cb_thread_wait_policy = outer_policy;
 }
 

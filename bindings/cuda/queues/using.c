@@ -70,8 +70,7 @@ static PyObject *finish(using *self) {
         cb_submission *work = self->run.data;
         work->may_add_many_nodes = true;
         /* The stream may have joined a capture since, or left one. */
-        cb_release_queue(work->stamp.queue);
-        work->stamp.queue = NULL;
+        cb_release_queue_of(work);
         work->capture.is_capturing = false;
         CB_WITHOUT_GIL(cb_after_entry(call, 0));
         cb_succeeded(call, 0);
