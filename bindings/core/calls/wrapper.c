@@ -116,8 +116,14 @@ void *cb_convert_buffer(cb_call *call, int index, size_t size, unsigned usage) {
 void *cb_in_list(cb_call *call, int index, const cb_type *item, size_t count, unsigned usage) {
     void *items = NULL;
     cb_site site = {.call = call, .index = (int16_t)index, .write_back = usage & CB_WRITTEN};
-    if (!call->stopped)
-        cb_proceed(call, cb_store_list(&site, item, call->args[index], count, usage, &items));
+    PyObject *object = call->args[index];
+    if (call->stopped)
+        return NULL;
+    Py_ssize_t length = PyList_CheckExact(object) ? PyList_Size(object) : PyTuple_CheckExact(object) ? Py_SIZE(object) : 0;
+    if (CB_LIKELY(length && count <= (size_t)length))
+        cb_proceed(call, items = cb_store_exact_list(&site, item, object, count));
+    else
+        cb_proceed(call, cb_store_list(&site, item, object, count, usage, &items));
     return items;
 }
 

@@ -10,8 +10,6 @@
 #include "core/support/twins.h"
 #include "core/values/buffers.h"
 
-#include <stdlib.h>
-
 /* This limit stops a struct that points at itself. No chain that CUDA takes comes near it. */
 enum {
     DEEPEST_CHAIN = 200
@@ -30,31 +28,24 @@ typedef struct {
 
 static bool check_members(walk *state, cb_struct *root, const cb_type *type, char *data);
 
-static inline cb_state *add_pin(cb_struct *root) {
-    cb_lock(&root->lock);
-    (void)cb_is_in_use(root); /* drops the pins from before a fork */
-    CB_ADD(root->state, 1);
-    cb_unlock(&root->lock);
-    return &root->state;
-}
-
-static bool pin(cb_call *call, cb_struct *root) {
-    if (!cb_has_room_to_hold(call))
-        return false;
-    cb_hold_for_call(call, Py_NewRef((PyObject *)root), add_pin(root));
-    return true;
-}
-
 /* The caller keeps its argument alive, and that keeps its root. */
 static bool pin_argument(cb_call *call, cb_struct *root) {
     if (!CB_LIKELY(call->pin_count < CB_INLINE_PINS))
-        return pin(call, root);
-    call->pins[call->pin_count++] = add_pin(root);
+        return cb_pin_root(call, root);
+    call->pins[call->pin_count++] = cb_add_pin(root);
     return true;
 }
 
+/* Kernel arguments matter to a call that keeps them, and a stream to one that queues work. */
+static inline bool has_only_keeps_to_check(const cb_call *call, const cb_type *type) {
+    unsigned traits = call->function->traits;
+    return !(type->traits & CB_HAS_LISTS) &&
+           !(type->has_arguments && traits & CB_DESCRIBES && call->is_watched) &&
+           !(type->has_stream && traits & CB_QUEUES);
+}
+
 static bool pin_struct(walk *state, cb_struct *object) {
-    return pin(state->site.call, object->root) &&
+    return cb_pin_root(state->site.call, object->root) &&
            check_members(state, object->root, object->type, object->data);
 }
 
@@ -90,9 +81,10 @@ static bool pin_block(walk *state, cb_struct *block, size_t count) {
         return cb_raise(&state->site, PyExc_ValueError,
                         "the structs point at each other endlessly");
     const cb_type *item = block->type;
-    bool ok = pin(state->site.call, block);
+    bool ok = cb_pin_root(state->site.call, block);
     if (item && item->kind == CB_STRUCT) {
-        for (size_t i = 0; ok && i < count; i++)
+        bool needs_walk = block->keeps.count || !has_only_keeps_to_check(state->site.call, item);
+        for (size_t i = 0; ok && needs_walk && i < count; i++)
             ok = check_members(state, block, item, block->data + i * item->size);
     } else {
         for (uint32_t i = 0; ok && i < block->keeps.count; i++) {
@@ -112,10 +104,6 @@ static bool pin_kept_at(walk *state, cb_struct *root, const char *at) {
     return ok;
 }
 
-static bool holds_anything(const cb_type *item) {
-    return item->kind >= CB_ADDRESS && (item->traits & (CB_PORTABLE | CB_HAS_LISTS)) != CB_PORTABLE;
-}
-
 static bool check_array(walk *state, cb_struct *root, const cb_member *member, char *data) {
     const cb_type *item = member->type;
     size_t count = cb_items_in_use(root, state->site.container, member, data);
@@ -123,7 +111,7 @@ static bool check_array(walk *state, cb_struct *root, const cb_member *member, c
         return cb_raise_short(&state->site, "item", count,
                               cb_read_field(cb_extras(member)->filled, data));
     bool ok = true;
-    for (size_t i = 0; ok && i < count && holds_anything(item); i++) {
+    for (size_t i = 0; ok && i < count && cb_holds_anything(item); i++) {
         char *at = data + member->offset + i * item->size;
         ok = item->kind == CB_STRUCT ? check_members(state, root, item, at)
                                      : pin_kept_at(state, root, at);
@@ -215,63 +203,29 @@ static bool lacks_stream(const cb_call *call) {
            !call->has_stream;
 }
 
-/* Kernel arguments matter to a call that keeps them, and a stream to one that queues work. */
-static inline bool has_only_keeps_to_check(const cb_call *call, const cb_type *type) {
-    unsigned traits = call->function->traits;
-    return !(type->traits & CB_HAS_LISTS) &&
-           !(type->has_arguments && traits & CB_DESCRIBES && call->is_watched) &&
-           !(type->has_stream && traits & CB_QUEUES);
-}
-
-static bool is_plain_handle(PyObject *object) {
-    const cb_handle *handle = cb_as_handle(object);
-    return handle && !(CB_READ(handle->state) & CB_OWNER);
-}
-
-/* A handle that is no owner has no size to check. So if a struct keeps nothing else, pinning those
- * handles is all that a walk would do. False if it takes the walk after all. */
-static bool pin_plain_handles(cb_call *call, const cb_keep *keep, const cb_keep *end) {
-    for (; keep < end; keep++) {
-        cb_handle *handle = (cb_handle *)keep->object;
-        if (!is_plain_handle(keep->object))
-            return false;
-        if (!cb_has_room_to_hold(call)) {
-            PyErr_Clear();
-            return false;
-        }
-        if (!cb_try_pin(handle))
-            return false;
-        cb_hold_for_call(call, Py_NewRef(keep->object), &handle->state);
-    }
-    return true;
-}
-
-static bool has_only_plain_handles(cb_call *call, cb_struct *root, const char *data, size_t size) {
-    cb_lock(&root->lock);
-    const cb_keep *items = root->keeps.items;
-    uint32_t first = cb_first_keep_from(&root->keeps, data);
-    uint32_t end = cb_first_keep_from(&root->keeps, data + size);
-    bool has_only_those = first == end || pin_plain_handles(call, items + first, items + end);
-    cb_unlock(&root->lock);
-    return has_only_those;
+/* A count must be checked, and a stream or a raw table of arguments noted. */
+static inline bool matters_without_keep(const cb_member *member, const char *data) {
+    const cb_type *type = member->type;
+    if (member->form == CB_FORM_VALUE)
+        return type->traits & (CB_HAS_LISTS | CB_STREAM_PROTOCOL) || type->has_arguments || type->has_stream;
+    if (member->form == CB_FORM_KERNEL_PARAMS || member->form == CB_FORM_LAUNCH_EXTRA)
+        return cb_read_pointer(data + member->offset);
+    return member->form == CB_FORM_LIST || member->form == CB_FORM_ARRAY || member->form == CB_FORM_BYTES;
 }
 
 static bool check_members(walk *state, cb_struct *root, const cb_type *type, char *data) {
     /* An opaque struct that describes some memory, such as a tensor map, keeps that memory. */
-    if (!holds_anything(type))
+    if (!cb_holds_anything(type))
         return !root->keeps.count || pin_kept_at(state, root, data);
-    bool has_only_keeps = has_only_keeps_to_check(state->site.call, type);
-    if (has_only_keeps &&
-        has_only_plain_handles(state->site.call, root, data,
-                               root->raw ? type->size : cb_room_at(root, type, data)))
+    if (has_only_keeps_to_check(state->site.call, type) && cb_pin_kept_handles(state->site.call, root, type, data))
         return true;
     /* The root is pinned, so its keeps do not change. */
     for (const cb_member *const *each = type->checked_members; *each; each++) {
         const cb_member *member = *each;
         bool is_nested = member->form == CB_FORM_VALUE && member->type->kind == CB_STRUCT;
         if (!cb_is_selected(member, data) ||
-            (has_only_keeps && !type->has_arguments && !member->is_flexible &&
-             !cb_first_keep_in(&root->keeps, data + member->offset, member->size)))
+            !(matters_without_keep(member, data) ||
+              cb_first_keep_in(&root->keeps, data + member->offset, member->size)))
             continue;
         state->site.container = type;
         state->site.member = member;
@@ -282,41 +236,6 @@ static bool check_members(walk *state, cb_struct *root, const cb_type *type, cha
             return false;
     }
     return true;
-}
-
-static bool needs_checking(const cb_member *member) {
-    const cb_type *type = member->type;
-    if (member->usage & CB_OUTPUT && !(member->usage & CB_AS_BYTES))
-        return false;
-    if (member->form == CB_FORM_ARRAY || member->form == CB_FORM_BYTES)
-        return cb_extras(member)->filled.size || holds_anything(type);
-    if (member->form != CB_FORM_VALUE)
-        return member->form > CB_FORM_BYTES;
-    return type->kind == CB_OPAQUE || type->kind == CB_SCALAR ||
-           (type->kind == CB_STRUCT && holds_anything(type));
-}
-
-static void note_members(cb_type *outer, const cb_type *type) {
-    for (const cb_member *member = type->members; member < type->members + type->count; member++) {
-        outer->has_arguments |=
-            member->form == CB_FORM_KERNEL_PARAMS || member->form == CB_FORM_LAUNCH_EXTRA;
-        outer->has_pointers |= member->form == CB_FORM_LIST || member->form == CB_FORM_STRING ||
-                               member->form == CB_FORM_CALLBACK;
-        outer->has_stream |= (member->type->traits & CB_STREAM_PROTOCOL) != 0;
-        if (member->type->kind == CB_STRUCT &&
-            (member->form == CB_FORM_VALUE || member->form == CB_FORM_ARRAY))
-            note_members(outer, member->type);
-    }
-}
-
-bool cb_list_checked_members(cb_type *type) {
-    note_members(type, type);
-    const cb_member **next = type->checked_members =
-        (const cb_member **)calloc(type->count + 1, sizeof(cb_member *));
-    for (uint32_t i = 0; next && i < type->count; i++)
-        if (needs_checking(&type->members[i]))
-            *next++ = &type->members[i];
-    return next || PyErr_NoMemory();
 }
 
 /* A struct of NVIDIA's bindings is known by the name of its class or of a base. */
@@ -390,7 +309,7 @@ static void write_back(cb_call *call, void *payload) {
 
 bool cb_can_copy_structs(const cb_site *site, const cb_type *type) {
     return site->call && !site->keeps && !site->write_back &&
-           (!holds_anything(type) || has_only_keeps_to_check(site->call, type));
+           (!cb_holds_anything(type) || has_only_keeps_to_check(site->call, type));
 }
 
 static bool is_bare(const cb_site *site, const cb_struct *object) {

@@ -25,13 +25,16 @@ size_t cb_describe_rows(cb_site *site, cb_rows rows) {
     return times_plus(last_slice, site->planes.step, site->planes.end);
 }
 
-static size_t touched_size(cb_site *site, const cb_member *member, const char *data) {
-    size_t term[8] = {[7] = 1};
-    for (int i = 0; i < member->extent_count; i++)
-        term[i] = cb_read_field(member->extent[i], data);
+size_t cb_touched_size(cb_site *site, const cb_member *member, const char *data) {
+    const cb_field *term = member->extent;
     if (member->extent_count <= 1)
-        return term[0];
-    cb_rows rows = {term[0], term[1], term[2], term[3], term[4], term[5], term[6], term[7]};
+        return member->extent_count ? cb_read_field(term[0], data) : 0;
+    cb_rows rows = {cb_read_field(term[0], data), cb_read_field(term[1], data), cb_read_field(term[2], data), cb_read_field(term[3], data), cb_read_field(term[4], data), .depth = 1};
+    if (member->extent_count > 5) {
+        rows.z = cb_read_field(term[5], data);
+        rows.slice_height = cb_read_field(term[6], data);
+        rows.depth = cb_read_field(term[7], data);
+    }
     if (cb_extras(member)->rows_in_bytes)
         cb_extras(member)->rows_in_bytes(data + cb_extras(member)->item_size.offset, &rows);
     else if (cb_extras(member)->item_size.size)
@@ -69,7 +72,7 @@ bool cb_check_extent(const cb_site *site, cb_struct *root, const cb_member *memb
         return true; /* a plain address, whose size is unknown */
     cb_site own = *site;
     own.record = data;
-    size_t size = touched_size(&own, member, data);
+    size_t size = cb_touched_size(&own, member, data);
     return check_first_in(&own, root, data + member->offset, member->size, size,
                           member->usage | (member->extent ? CB_TOUCHED : 0));
 }

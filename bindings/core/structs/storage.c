@@ -109,10 +109,6 @@ PyObject *cb_new_view(cb_struct *root, const cb_type *type, char *data, bool raw
     return aim_view(view, root, type, data, raw);
 }
 
-static bool is_current(const cb_keep *keep) {
-    return !memcmp(keep->at, &keep->bytes, sizeof keep->bytes);
-}
-
 static cb_keep share(cb_keep keep) {
     Py_INCREF(keep.object);
     Py_XINCREF(keep.lock);
@@ -123,7 +119,7 @@ cb_keep cb_find_keep(cb_struct *root, const char *at) {
     cb_keep found = {0};
     cb_lock(&root->lock);
     const cb_keep *keep = cb_first_keep_in(&root->keeps, at, 1);
-    if (keep && is_current(keep))
+    if (keep && cb_is_current(keep))
         found = share(*keep);
     cb_unlock(&root->lock);
     return found;

@@ -89,6 +89,11 @@ static inline size_t cb_size_of_struct(const cb_struct *self) {
     return is_flexible && !self->root->raw ? cb_room_at(self->root, type, self->data) : type->size;
 }
 
+/* False if CUDA or a raw write has replaced the value. */
+static inline bool cb_is_current(const cb_keep *keep) {
+    return !memcmp(keep->at, &keep->bytes, sizeof keep->bytes);
+}
+
 /* The keep for the value that is now at `at`, with new references. All zeroes if there is none. */
 cb_keep cb_find_keep(cb_struct *root, const char *at);
 
@@ -118,6 +123,22 @@ static inline bool cb_is_in_use(cb_struct *root) {
         CB_WRITE(root->state, 0);
     }
     return CB_READ(root->state);
+}
+
+static inline cb_state *cb_add_pin(cb_struct *root) {
+    cb_lock(&root->lock);
+    (void)cb_is_in_use(root); /* drops the pins from before a fork */
+    CB_ADD(root->state, 1);
+    cb_unlock(&root->lock);
+    return &root->state;
+}
+
+/* Until the call ends. False with MemoryError. */
+static inline bool cb_pin_root(cb_call *call, cb_struct *root) {
+    if (!cb_has_room_to_hold(call))
+        return false;
+    cb_hold_for_call(call, Py_NewRef((PyObject *)root), cb_add_pin(root));
+    return true;
 }
 
 /* raw_views.c */
@@ -185,9 +206,19 @@ PyObject *cb_copy_columns(const cb_type *type, const void *items, size_t count);
 
 PyObject *cb_struct_repr(PyObject *self);
 
-/* arguments.c */
+/* checked_members.c */
+
+static inline bool cb_holds_anything(const cb_type *item) {
+    return item->kind >= CB_ADDRESS && (item->traits & (CB_PORTABLE | CB_HAS_LISTS)) != CB_PORTABLE;
+}
 
 bool cb_list_checked_members(cb_type *type);
+
+/* For a pinned struct that has nothing to check but its keeps. If those are all handles, this pins
+ * them and checks the owners' sizes. False, with no exception, if it takes a walk after all. */
+bool cb_pin_kept_handles(cb_call *call, cb_struct *root, const cb_type *type, const char *data);
+
+/* arguments.c */
 
 /* Whether a struct that keeps nothing may just be copied to this site, with no pin or check. */
 bool cb_can_copy_structs(const cb_site *site, const cb_type *type);
@@ -198,6 +229,9 @@ bool cb_store_struct(const cb_site *site, const cb_type *type, PyObject *object,
 void *cb_in_struct(cb_call *call, int index, const cb_type *type);
 
 /* extents.c */
+
+/* The bytes that the struct at `data` says are touched through a member. Sets the site's rows. */
+size_t cb_touched_size(cb_site *site, const cb_member *member, const char *data);
 
 /* Checks the memory that a member points at against what the struct says is touched. */
 bool cb_check_extent(const cb_site *site, cb_struct *root, const cb_member *member,

@@ -118,6 +118,13 @@ char *cb_site_room(const cb_site *site, const cb_type *item, size_t count, size_
     return room;
 }
 
+void *cb_store_exact_list(const cb_site *site, const cb_type *item, PyObject *list, size_t count) {
+    cb_sequence sequence;
+    sequence.items = list;
+    char *room = cb_unset_scratch(site->call, count, item->size, item->alignment);
+    return room && cb_store_items(site, item, &sequence, count, room) ? room : NULL;
+}
+
 /* Programs for cuda.bindings pass an array by giving a `_ptr` object for its first item. */
 static void *viewed_array(const cb_type *item, PyObject *object) {
     cb_struct *view = cb_as_struct(object);

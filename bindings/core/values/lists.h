@@ -45,6 +45,10 @@ char *cb_site_room(const cb_site *site, const cb_type *item, size_t count, size_
 bool cb_store_list(const cb_site *site, const cb_type *item, PyObject *object, size_t count,
                    unsigned usage, void *to);
 
+/* The usual case of that: a call's argument that is exactly a list or a tuple, with `count` or more
+ * items. Gives the copy, or null with an exception. */
+void *cb_store_exact_list(const cb_site *site, const cb_type *item, PyObject *list, size_t count);
+
 /* For numbers that the library updates. A list is copied, and cb_update_numbers copies it back
  * after the call. An array is passed as it is. A failure stops the site's call. */
 void *cb_store_updated_numbers(const cb_site *site, const cb_type *item, PyObject *object,

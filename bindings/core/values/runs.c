@@ -107,6 +107,18 @@ INLINED outcome store_struct(run *self, PyObject *object, char *to) {
     return is_plain ? STORED : NEEDS_SLOW_PATH;
 }
 
+/* For structs that keep something, which is usually an owner of memory. */
+INLINED outcome store_pinned_struct(run *self, PyObject *object, char *to) {
+    cb_struct *given = (cb_struct *)object;
+    cb_call *call = self->site->call;
+    if (!cb_pin_root(call, given->root))
+        return FAILED;
+    if (!CB_LIKELY(cb_pin_kept_handles(call, given->root, self->type, given->data)))
+        return NEEDS_SLOW_PATH;
+    memcpy(to, given->data, self->size);
+    return STORED;
+}
+
 static outcome fail(const cb_site *site) {
     cb_reraise(site);
     return FAILED;
@@ -136,8 +148,10 @@ INLINED outcome store_twin_struct(run *self, PyObject *object, char *to) {
 static inline size_t store_structs(run self) {
     if (!cb_can_copy_structs(self.site, self.type))
         return self.first;
-    if (self.class == self.type->python)
-        return copy_each(self, store_struct);
+    if (self.class == self.type->python) {
+        self.first = copy_each(self, store_struct);
+        return self.first < self.count && cb_holds_anything(self.type) ? copy_each(self, store_pinned_struct) : self.first;
+    }
     if (!(self.twin = cb_twin_of(self.class, self.type)) || !self.twin->get_ptr)
         return self.first;
     self.site->call->has_raw_table = true;

@@ -69,7 +69,7 @@ static inline __attribute__((always_inline)) bool add_pinned(cb_state *state, vo
     cb_resource *resource = owner ? owner->resource : NULL;
     if (resource && owner->handle.type->traits & CB_STREAM_PROTOCOL) {
         used->stream = owner;
-    } else if (resource) {
+    } else if (resource && !(used->count && used->items[used->count - 1] == resource)) {
         used->has_dead |= cb_cuda(resource)->has_died;
         used->has_untracked |= cb_operations_of(resource)->tracking == CB_UNTRACKED;
         add_with_parents(used, resource, 0);
