@@ -176,10 +176,10 @@ struct CB_UNPADDED cb_type {
     PyGetSetDef *accessors;
     cb_table named_members;            /* by the address of the interned name */
     const cb_member **checked_members; /* those to pin or check in a call; ends with a null */
-    struct cb_place *places; /* see checked_members.c; set on first use, with CB_REPLACE */
-    bool has_arguments, has_stream;    /* among those members, or theirs */
-    uint32_t presets_end;              /* the members from here on start as zeroes */
-    bool has_pointers;                 /* to a list, a string or a callback, at any depth */
+    struct cb_place *places;        /* see checked_members.c; set on first use, with CB_REPLACE */
+    bool has_arguments, has_stream; /* among those members, or theirs */
+    uint32_t presets_end;           /* the members from here on start as zeroes */
+    bool has_pointers;              /* to a list, a string or a callback, at any depth */
 };
 
 #define CB_LAYOUT(type) .size = sizeof(type), .alignment = _Alignof(type)

@@ -19,7 +19,6 @@ GRID_LICENSE_FEATURE_MAX_COUNT: int = nvml.NVML_GRID_LICENSE_FEATURE_MAX_COUNT
 MAX_GPU_UTILIZATIONS: int = nvml.NVML_MAX_GPU_UTILIZATIONS
 # Clients ask about this many links, and a driver older than the header refuses any more.
 NVLINK_MAX_LINKS: int = min(nvml.NVML_NVLINK_MAX_LINKS, 18)
-_ASCII = nvml.UUIDType.ASCII
 
 
 def check_status(status: int) -> int:
@@ -58,16 +57,6 @@ def device_clear_field_values(device: int, values: Fields) -> None:
         nvml._device_clear_field_values(device, len(fields), fields)
 
 
-def device_get_handle_by_uuidv(type: int, uuid: bytes) -> int:
-    """The device with this UUID, which is text or 16 bytes as `type`, a UUIDType, says."""
-    value = nvml.UUIDValue()
-    if type == _ASCII:
-        value.str = uuid
-    else:
-        value.bytes = uuid
-    return nvml._device_get_handle_by_uuidv(type, value)
-
-
 def device_read_prm_counters_v1(device: int, counters: Counters) -> Counters:
     """Fills in the counters' values."""
     request = nvml.PRMCounterList_v1(counters=counters)  # type: ignore[attr-defined, unused-ignore]
@@ -75,17 +64,6 @@ def device_read_prm_counters_v1(device: int, counters: Counters) -> Counters:
     filled = request.counters
     counters["counter_value"][...] = filled["counter_value"]
     return counters
-
-
-def device_read_write_prm_v1(device: int, in_data: bytes) -> tuple[int, bytes]:
-    """Gives the status of the register's operation, and its output."""
-    register = nvml.PRMTLV_v1()  # type: ignore[attr-defined, unused-ignore]
-    register.data_size = len(in_data)
-    room = nvml.NVML_PRM_DATA_MAX_SIZE  # type: ignore[attr-defined, unused-ignore]
-    register.in_data = in_data.ljust(room, b"\0")
-    nvml._device_read_write_prm_v1(device, register)  # type: ignore[attr-defined, unused-ignore]
-    out_data: bytes = object.__getattribute__(register, "out_data")  # not as a NumPy array
-    return register.status, out_data[: register.data_size]
 
 
 def system_event_set_wait(

@@ -186,7 +186,6 @@ from cubind._nvml import NvmlTimeoutError
 from cubind._nvml import GRID_LICENSE_FEATURE_MAX_COUNT
 from cubind._nvml import MAX_GPU_UTILIZATIONS
 from cubind._nvml import NVLINK_MAX_LINKS
-from cubind._nvml import device_get_handle_by_uuidv
 from cubind._nvml import system_event_set_wait
 from cubind._nvml import device_get_field_values
 from cubind._nvml import device_clear_field_values

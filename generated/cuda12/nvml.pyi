@@ -989,6 +989,7 @@ __all__ = [
     "device_get_handle_by_index_v2",
     "device_get_handle_by_serial",
     "device_get_handle_by_uuid",
+    "device_get_handle_by_uuidv",
     "device_get_handle_by_pci_bus_id",
     "device_get_handle_by_pci_bus_id_v2",
     "device_get_name",
@@ -1377,7 +1378,6 @@ __all__ = [
     "GRID_LICENSE_FEATURE_MAX_COUNT",
     "MAX_GPU_UTILIZATIONS",
     "NVLINK_MAX_LINKS",
-    "device_get_handle_by_uuidv",
     "system_event_set_wait",
     "device_get_field_values",
     "device_clear_field_values",
@@ -1389,7 +1389,6 @@ from cubind._nvml import NvmlTimeoutError
 from cubind._nvml import GRID_LICENSE_FEATURE_MAX_COUNT
 from cubind._nvml import MAX_GPU_UTILIZATIONS
 from cubind._nvml import NVLINK_MAX_LINKS
-from cubind._nvml import device_get_handle_by_uuidv
 from cubind._nvml import system_event_set_wait
 from cubind._nvml import device_get_field_values
 from cubind._nvml import device_clear_field_values
@@ -6116,9 +6115,9 @@ def device_get_handle_by_uuid(
     uuid: _t.Text,
 ) -> int: ...
 
-def _device_get_handle_by_uuidv(
-    typename: _t.Int,
-    value: UUIDValue,
+def device_get_handle_by_uuidv(
+    type: _t.Int,
+    uuid: _t.ByteItems | builtins.str,
 ) -> int: ...
 
 def device_get_handle_by_pci_bus_id(

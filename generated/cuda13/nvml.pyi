@@ -1252,6 +1252,7 @@ __all__ = [
     "device_get_handle_by_index_v2",
     "device_get_handle_by_serial",
     "device_get_handle_by_uuid",
+    "device_get_handle_by_uuidv",
     "device_get_handle_by_pci_bus_id",
     "device_get_handle_by_pci_bus_id_v2",
     "device_get_name",
@@ -1597,6 +1598,7 @@ __all__ = [
     "get_excluded_device_count",
     "get_blacklist_device_info_by_index",
     "get_excluded_device_info_by_index",
+    "device_read_write_prm_v1",
     "device_set_mig_mode",
     "device_get_mig_mode",
     "device_get_gpu_instance_profile_info",
@@ -1688,11 +1690,9 @@ __all__ = [
     "GRID_LICENSE_FEATURE_MAX_COUNT",
     "MAX_GPU_UTILIZATIONS",
     "NVLINK_MAX_LINKS",
-    "device_get_handle_by_uuidv",
     "system_event_set_wait",
     "device_get_field_values",
     "device_clear_field_values",
-    "device_read_write_prm_v1",
     "device_read_prm_counters_v1",
 ]
 from cubind._nvml import check_status
@@ -1702,11 +1702,9 @@ from cubind._nvml import NvmlTimeoutError
 from cubind._nvml import GRID_LICENSE_FEATURE_MAX_COUNT
 from cubind._nvml import MAX_GPU_UTILIZATIONS
 from cubind._nvml import NVLINK_MAX_LINKS
-from cubind._nvml import device_get_handle_by_uuidv
 from cubind._nvml import system_event_set_wait
 from cubind._nvml import device_get_field_values
 from cubind._nvml import device_clear_field_values
-from cubind._nvml import device_read_write_prm_v1
 from cubind._nvml import device_read_prm_counters_v1
 
 NVML_API_VERSION: Final[int]
@@ -8368,9 +8366,9 @@ def device_get_handle_by_uuid(
     uuid: _t.Text,
 ) -> int: ...
 
-def _device_get_handle_by_uuidv(
-    typename: _t.Int,
-    value: UUIDValue,
+def device_get_handle_by_uuidv(
+    type: _t.Int,
+    uuid: _t.ByteItems | builtins.str,
 ) -> int: ...
 
 def device_get_handle_by_pci_bus_id(
@@ -9943,10 +9941,10 @@ def get_excluded_device_info_by_index(
     index: _t.Int,
 ) -> ExcludedDeviceInfo: ...
 
-def _device_read_write_prm_v1(
+def device_read_write_prm_v1(
     device: _t.Int | _t.BoxedInt,
-    buffer: PRMTLV_v1 | int | None,
-) -> None: ...
+    in_data: _t.ByteItems,
+) -> tuple[int, builtins.bytes]: ...
 
 def _device_read_prm_counters_v1(
     device: _t.Int | _t.BoxedInt,

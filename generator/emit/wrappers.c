@@ -161,7 +161,7 @@ static bool is_local_request(const Slot *slot) {
         is_flat &= !field->has_presets;
     }
     return is_flat && !slot->type->initializer && !slot->type->is_dimensions && !slot->grows &&
-           !slot->growing && !slot->is_valid_on_error && !slot->is_retyped &&
+           !slot->growing && !slot->gives_more && !slot->is_valid_on_error && !slot->is_retyped &&
            (is_copied || slot->position < 0);
 }
 
@@ -173,14 +173,16 @@ static void emit_member(Text *steps, const Slot *slot) {
     const char *indent = slot->usage & USE_NULLABLE ? "    " : "";
     if (*indent)
         MACRO(steps, "unless_absent", index);
-    if (converter && is_local_request(request))
+    const BoundType *holder = slot->outer ? slot->outer->type : request->type;
+    const char *bytes = format(is_local_request(request) ? "&%s" : "%s->data", request->local);
+    if (slot->outer)
+        bytes = format("&((%s *)%s)->%s", request->type->c_name, bytes, slot->outer->name);
+    if (converter && is_local_request(request) && !slot->outer)
         MACRO(steps, "local_member", index, request->local, field->name, field->type->descriptor,
               converter, indent);
     else
-        MACRO(steps, "member_argument", index, request->type->descriptor,
-              c_number(field_number(request->type, field)),
-              format(is_local_request(request) ? "&%s" : "%s->data", request->local), field->name,
-              indent);
+        MACRO(steps, "member_argument", index, holder->descriptor,
+              c_number(field_number(holder, field)), bytes, field->name, indent);
 }
 
 /* Each of the following gives the expression that CUDA is called with. */
@@ -369,7 +371,16 @@ static const char *emit_local_request(Text *steps, const Slot *slot) {
     return format("&%s", slot->local);
 }
 
+static void emit_given_member(Text *steps, const Slot *slot) {
+    MACRO(steps, "return_member", c_number(slot->position), slot->local,
+          c_number(field_number(slot->type, slot->field)), slot->field->name);
+}
+
 static const char *emit_out_struct(Text *steps, const Slot *slot) {
+    if (is_member_slot(slot)) {
+        emit_given_member(steps, slot);
+        return slot->local;
+    }
     if (is_local_request(slot))
         return emit_local_request(steps, slot);
     const char *local = slot->local, *position = c_number(slot->position),
@@ -382,8 +393,7 @@ static const char *emit_out_struct(Text *steps, const Slot *slot) {
         MACRO(steps, "growing_member", local, c_number(field_number(slot->type, slot->growing)),
               slot->growing->name, too_small(slot->growing->too_small));
     if (slot->field)
-        MACRO(steps, "return_member", position, local,
-              c_number(field_number(slot->type, slot->field)), slot->field->name);
+        emit_given_member(steps, slot);
     else if (slot->position >= 0)
         MACRO(steps, "return_struct", local, position);
     if (slot->is_valid_on_error)

@@ -104,7 +104,7 @@ static const char *plan_value_member(Plan *plan, BoundType *owner, const List *d
         return "no rule can express its type";
     if (draft->is_union_arm && !has_word(draft->rule, WORD_WHEN) &&
         (field->type->follows_pointers || field->type->has_callback ||
-         has_word(draft->rule, WORD_COUNT)))
+         (has_word(draft->rule, WORD_COUNT) && field->form != FORM_BYTES)))
         return "it has pointers that are followed, so its rule must say 'when' this arm is in use";
     if (row && has_word(draft->rule, WORD_COUNT))
         return plan_counted_array(plan, drafts, draft, row);

@@ -136,14 +136,18 @@ static void check_rules_have_parameters(Plan *plan, BoundFunction *function) {
 }
 
 static bool is_member_of(const Slot *member, const Slot *request) {
-    return member->shape == SHAPE_MEMBER && member->partner == request;
+    return is_member_slot(member) && member->partner == request;
+}
+
+static bool needs_own_name(const Slot *slot) {
+    return !slot->is_result && !(is_member_slot(slot) && slot->shape == SHAPE_OUT_STRUCT);
 }
 
 /* The name must be valid in Python, and no other parameter may end up with it. */
 static const char *name_misfit(const BoundFunction *function, const Slot *slot) {
     EACH(Slot, other, function->slots) {
         EACH(char, keyword, slot->keywords) {
-            if (other != slot && !other->is_result && !slot->is_result &&
+            if (other != slot && needs_own_name(other) && needs_own_name(slot) &&
                 !is_member_of(slot, other) && !is_member_of(other, slot) &&
                 (has_string(&other->keywords, keyword) || equal(other->local, slot->local)))
                 return format(
@@ -192,6 +196,11 @@ static void add_member_slots(Plan *plan, BoundFunction *function) {
             leave_out_for(plan, function, member,
                           word_misfit(member->rule, WORDS(WORD_KEYWORD, WORD_NULLABLE)));
             list_add(&slots, member);
+        }
+        List outputs = further_outputs(slot);
+        EACH(Slot, output, outputs) {
+            add_keywords(plan, function, output);
+            list_add(&slots, output);
         }
     }
     function->slots = slots;

@@ -29,8 +29,12 @@ Slot *find_slot(const BoundFunction *function, const char *name) {
     return NULL;
 }
 
+bool is_member_slot(const Slot *slot) {
+    return slot->field && slot->partner;
+}
+
 bool has_parameter(const Slot *slot) {
-    return !slot->is_result && !slot->is_flag && slot->shape != SHAPE_MEMBER;
+    return !slot->is_result && !slot->is_flag && !is_member_slot(slot);
 }
 
 List parameter_slots(const BoundFunction *function) {

@@ -289,6 +289,8 @@ struct Slot {
     const char *preset;    /* what the wrapper passes, or the first room; may be null */
     const char *freer;     /* the symbol that frees what this output pointed at, or null */
     const Field *field;    /* the member that this argument sets, or that this struct gives */
+    const Field *outer;    /* the nested struct that has that member, or null */
+    bool gives_more;       /* this struct gives further members, each through a slot of its own */
     const Field *growing;  /* the member of this struct that the wrapper makes room for */
     Question locator;      /* says whether the library expects this memory on the GPU */
     const char *per_thread_flag, *legacy_flag; /* the first is added unless the second is set */
@@ -465,5 +467,7 @@ bool is_bare_int(const BoundType *type);
 int field_number(const BoundType *type, const Field *field);
 
 /* Whether C has a parameter for the slot, and the slots that it has one for. */
+/* Whether it stands for a member of the struct that is its partner. */
+bool is_member_slot(const Slot *slot);
 bool has_parameter(const Slot *slot);
 List parameter_slots(const BoundFunction *function);

@@ -182,6 +182,15 @@ def test_members_as_arguments_and_results(forms, f):
         f.f_set_pid(1, -1)
 
 
+def test_several_members_as_results_and_an_array_that_sets_its_count(forms, f):
+    assert f.f_reverse(b"abc", 0) == (b"cba", 3, b"cba")
+    assert forms.f_reverse(sent=[1, 2], pid=10) == (0, b"\x0c\x0b", 2, b"\x0c\x0b")
+    words = array.array("H", [0x0201, 0x0403])
+    assert f.f_reverse(words, 0)[:2] == (b"\4\3\2\1", 4) and f.f_exchange(sent=words).size == 4
+    with pytest.raises(cubind.LengthError, match="'sent'.*at most 8"):
+        f.f_reverse(bytes(9), 0)
+
+
 def test_lengths_that_are_macros(f):
     assert (f.f_name(), f.f_serial()) == ("forms", b"12345678")
 
@@ -379,6 +388,10 @@ def test_the_stubs_match_the_modules(forms, tmp_path):
         ("f_processes.items out count(4) grows", "has no rule"),
         ("f_processes.items out count(count) grows(F_MISSING)", "no status F_MISSING"),
         ("f_get_double.info out gives(missing)", "no member 'missing'"),
+        ("f_get_double.info out gives(pid, missing)", "no member 'missing'"),
+        ("f_reverse.exchange out takes(info.missing)", "no member 'info.missing'"),
+        ("f_reverse.exchange out takes(size.pid)", "no member 'size.pid'"),
+        ("f_reverse.exchange out takes(size, sent)", "'size' is the length of 'sent'"),
         ("f_copy.return text", "neither 'owned' nor 'borrowed'"),
         ("f_copy.return text owned(f_value)", "takes just a pointer"),
         ("f_word.return borrowed", "how much it points at"),

@@ -18,7 +18,7 @@ def applies(rule, owner, release, planted):
     if owner not in declared:
         return any((owner, part) in in_force for part in rule.parts)  # a macro, as an enumerator
     rules = [in_force.get((owner, part)) for part in declared[owner]]
-    taken = [member for one in rules if one for member in one.words.get("takes", ())]
+    taken = [member.split(".")[-1] for one in rules if one for member in one.words.get("takes", ())]
     has_part = not rule.parts or set(rule.parts) & {*declared[owner], *taken}
     return rule.holds_in(release) and has_part
 

@@ -25,10 +25,16 @@ void cb_in_member(cb_call *call, int index, const cb_member *member, void *data)
     if (call->stopped)
         return;
     char *at = (char *)data + member->offset;
-    if (member->form == CB_FORM_VALUE)
+    if (member->form == CB_FORM_VALUE) {
         cb_in_value(call, index, member->type, at);
-    else
-        cb_proceed(call, cb_store_member(CB_ARGUMENT(call, index), member, call->args[index], at));
+        return;
+    }
+    const cb_site *site = CB_ARGUMENT(call, index);
+    PyObject *value = call->args[index];
+    cb_field count = cb_extras(member)->filled;
+    cb_proceed(
+        call, cb_store_member(site, member, value, at) &&
+                  (!count.size || cb_grow_count(site, count, cb_items_given(member, value), data)));
 }
 
 void cb_return_member(cb_call *call, int position, cb_struct *request, int member) {

@@ -31,7 +31,8 @@ uint64_t cb_in_any(cb_call *call, int index, const cb_type *type) {
 
 /* True for an int, an enum's member or a handle that is only a number, if it fits. */
 static bool is_plain_number(PyObject *object, const cb_type *type, uint64_t *bits) {
-    if (type->kind == CB_SCALAR && Py_IS_TYPE(object, type->python)) {
+    if (type->kind == CB_SCALAR &&
+        (Py_IS_TYPE(object, type->python) || Py_IS_TYPE(object, CB_READ(type->alias_class)))) {
         *bits = cb_handle_value((cb_handle *)object);
         return true;
     }
@@ -119,9 +120,11 @@ void *cb_in_list(cb_call *call, int index, const cb_type *item, size_t count, un
     PyObject *object = call->args[index];
     if (call->stopped)
         return NULL;
-    Py_ssize_t length = PyList_CheckExact(object) ? PyList_Size(object) : PyTuple_CheckExact(object) ? Py_SIZE(object) : 0;
+    Py_ssize_t length = PyList_CheckExact(object)    ? PyList_Size(object)
+                        : PyTuple_CheckExact(object) ? Py_SIZE(object)
+                                                     : 0;
     if (CB_LIKELY(length && count <= (size_t)length))
-        cb_proceed(call, items = cb_store_exact_list(&site, item, object, count));
+        cb_proceed(call, (items = cb_store_exact_list(&site, item, object, count)));
     else
         cb_proceed(call, cb_store_list(&site, item, object, count, usage, &items));
     return items;

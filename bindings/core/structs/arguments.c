@@ -207,17 +207,20 @@ static bool lacks_stream(const cb_call *call) {
 static inline bool matters_without_keep(const cb_member *member, const char *data) {
     const cb_type *type = member->type;
     if (member->form == CB_FORM_VALUE)
-        return type->traits & (CB_HAS_LISTS | CB_STREAM_PROTOCOL) || type->has_arguments || type->has_stream;
+        return type->traits & (CB_HAS_LISTS | CB_STREAM_PROTOCOL) || type->has_arguments ||
+               type->has_stream;
     if (member->form == CB_FORM_KERNEL_PARAMS || member->form == CB_FORM_LAUNCH_EXTRA)
         return cb_read_pointer(data + member->offset);
-    return member->form == CB_FORM_LIST || member->form == CB_FORM_ARRAY || member->form == CB_FORM_BYTES;
+    return member->form == CB_FORM_LIST || member->form == CB_FORM_ARRAY ||
+           member->form == CB_FORM_BYTES;
 }
 
 static bool check_members(walk *state, cb_struct *root, const cb_type *type, char *data) {
     /* An opaque struct that describes some memory, such as a tensor map, keeps that memory. */
     if (!cb_holds_anything(type))
         return !root->keeps.count || pin_kept_at(state, root, data);
-    if (has_only_keeps_to_check(state->site.call, type) && cb_pin_kept_handles(state->site.call, root, type, data))
+    if (has_only_keeps_to_check(state->site.call, type) &&
+        cb_pin_kept_handles(state->site.call, root, type, data))
         return true;
     /* The root is pinned, so its keeps do not change. */
     for (const cb_member *const *each = type->checked_members; *each; each++) {

@@ -41,7 +41,8 @@ bool cb_list_checked_members(cb_type *type) {
     return next || PyErr_NoMemory();
 }
 
-/* A member at any depth that may have an owner. Offsets count from the start of the outermost struct. */
+/* A member at any depth that may have an owner. Offsets count from the start of the outermost
+ * struct. */
 typedef struct cb_place {
     const cb_member *member; /* null ends the list */
     uint32_t start, size;
@@ -58,7 +59,8 @@ static bool needs_walk(const cb_member *member) {
 }
 
 static bool is_only_number(const cb_member *member) {
-    return member->form == CB_FORM_VALUE && (member->type->traits & (CB_NUMBER | CB_ARRAY_PROTOCOL)) == CB_NUMBER;
+    return member->form == CB_FORM_VALUE &&
+           (member->type->traits & (CB_NUMBER | CB_ARRAY_PROTOCOL)) == CB_NUMBER;
 }
 
 /* Gives their number. `to` may be null. */
@@ -131,7 +133,8 @@ static inline bool is_fit_owner(const cb_keep *keep, const cb_type *type, const 
 }
 
 /* On success the call takes over the keep's reference. */
-static inline bool pin_handle(cb_call *call, const cb_keep *keep, const cb_type *type, const char *data) {
+static inline bool pin_handle(cb_call *call, const cb_keep *keep, const cb_type *type,
+                              const char *data) {
     cb_handle *handle = cb_as_handle(keep->object);
     if (!handle)
         return false;
@@ -154,7 +157,8 @@ bool cb_pin_kept_handles(cb_call *call, cb_struct *root, const cb_type *type, co
     const char *end = data + (root->raw ? type->size : cb_room_at(root, type, data));
     const cb_keeps *keeps = &root->keeps;
     cb_lock(&root->lock);
-    for (uint32_t i = cb_first_keep_from(keeps, data); i < keeps->count && keeps->items[i].at < end; i++) {
+    for (uint32_t i = cb_first_keep_from(keeps, data); i < keeps->count && keeps->items[i].at < end;
+         i++) {
         cb_keep keep = keeps->items[i];
         Py_INCREF(keep.object);
         cb_unlock(&root->lock);

@@ -35,19 +35,15 @@ static bool fill_counts(cb_struct *self, PyObject *keywords) {
             continue;
         cb_keep keep = cb_find_keep(self->root, self->data + list->offset);
         const cb_struct *block = cb_as_block(keep.object);
-        Py_ssize_t length = cb_extras(list)->filled.size ? PyObject_Length(items)
+        Py_ssize_t length = cb_extras(list)->filled.size ? cb_items_given(list, items)
                             : block                      ? (Py_ssize_t)block->count
                             : is_buffer && keep.lock && cb_is_buffer_lock(keep.lock)
                                 ? (Py_ssize_t)cb_what_is_locked(keep.lock).length
                                 : 0;
         cb_drop_keep(keep);
-        if (length < 0)
+        if (!cb_grow_count(&(cb_site){.container = type, .member = list}, count, length,
+                           self->data))
             return false;
-        if (count.size < sizeof length && length >> 8 * count.size)
-            return cb_raise(&(cb_site){.container = type, .member = list}, PyExc_OverflowError,
-                            "has more items than its count can hold");
-        if ((size_t)length > cb_read_field(count, self->data))
-            cb_write_bits(self->data + count.offset, count.size, (size_t)length);
     }
     return true;
 }

@@ -29,7 +29,9 @@ size_t cb_touched_size(cb_site *site, const cb_member *member, const char *data)
     const cb_field *term = member->extent;
     if (member->extent_count <= 1)
         return member->extent_count ? cb_read_field(term[0], data) : 0;
-    cb_rows rows = {cb_read_field(term[0], data), cb_read_field(term[1], data), cb_read_field(term[2], data), cb_read_field(term[3], data), cb_read_field(term[4], data), .depth = 1};
+    cb_rows rows = {cb_read_field(term[0], data), cb_read_field(term[1], data),
+                    cb_read_field(term[2], data), cb_read_field(term[3], data),
+                    cb_read_field(term[4], data), .depth = 1};
     if (member->extent_count > 5) {
         rows.z = cb_read_field(term[5], data);
         rows.slice_height = cb_read_field(term[6], data);

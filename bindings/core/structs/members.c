@@ -334,6 +334,29 @@ bool cb_store_member(const cb_site *site, const cb_member *member, PyObject *val
     }
 }
 
+Py_ssize_t cb_items_given(const cb_member *array, PyObject *value) {
+    if (array->form != CB_FORM_BYTES || !PyObject_CheckBuffer(value))
+        return PyObject_Length(value);
+    if (PyBytes_CheckExact(value))
+        return Py_SIZE(value);
+    Py_buffer view;
+    if (PyObject_GetBuffer(value, &view, PyBUF_SIMPLE) < 0)
+        return -1;
+    Py_ssize_t length = view.len;
+    PyBuffer_Release(&view);
+    return length;
+}
+
+bool cb_grow_count(const cb_site *site, cb_field count, Py_ssize_t length, char *data) {
+    if (length < 0)
+        return false;
+    if (count.size < sizeof length && length >> 8 * count.size)
+        return cb_raise(site, PyExc_OverflowError, "has more items than its count can hold");
+    if ((size_t)length > cb_read_field(count, data))
+        cb_write_bits(data + count.offset, count.size, (size_t)length);
+    return true;
+}
+
 /* The value is converted into a temporary, so a failure leaves the struct as it was. */
 bool cb_assign_member(cb_struct *self, const cb_member *member, PyObject *value) {
     cb_keeps keeps = {0};

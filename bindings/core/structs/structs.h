@@ -155,6 +155,10 @@ PyObject *cb_read_member(cb_struct *self, const cb_member *member);
 /* Converts `value` into the member's bytes at `to`. */
 bool cb_store_member(const cb_site *site, const cb_member *member, PyObject *value, char *to);
 bool cb_assign_member(cb_struct *self, const cb_member *member, PyObject *value);
+/* The items that `value` gives to an array member. -1 with an exception. */
+Py_ssize_t cb_items_given(const cb_member *array, PyObject *value);
+/* Makes a count of the struct at `data` at least `length`, which is -1 after an exception. */
+bool cb_grow_count(const cb_site *site, cb_field count, Py_ssize_t length, char *data);
 
 static inline uint64_t cb_read_field(cb_field field, const char *data) {
     return field.size ? cb_read_bits(data + field.offset, field.size, false) : field.offset;

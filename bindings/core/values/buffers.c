@@ -197,7 +197,9 @@ static bool store_host_buffer(const cb_site *site, PyObject *object, size_t size
                         "the buffer is on the CPU, but must be on the GPU or pinned");
     if ((size_t)length < size)
         return cb_raise_short(site, "byte", (size_t)length, size);
-    return is_handle(object) || cb_check_copy_end(site, object, NULL, size, usage);
+    /* Plain bytes have no type of item and one dimension, so they agree with anything. */
+    return PyBytes_CheckExact(object) || PyByteArray_CheckExact(object) || is_handle(object) ||
+           cb_check_copy_end(site, object, NULL, size, usage);
 }
 
 bool cb_store_buffer(const cb_site *site, PyObject *object, size_t size, unsigned usage, void *to) {

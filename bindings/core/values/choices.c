@@ -5,6 +5,11 @@
 #include "core/values/lists.h"
 
 const cb_choice *cb_choose(const cb_site *site, const cb_choices *choices, int64_t key) {
+    /* Enumerators usually count up by one. */
+    uint64_t guess = choices->count ? (uint64_t)key - (uint64_t)choices->choices->key : 0;
+    if (guess < choices->count && choices->choices[guess].key == key &&
+        choices->choices[guess].type)
+        return &choices->choices[guess];
     for (const cb_choice *choice = choices->choices; choice < choices->choices + choices->count;
          choice++)
         if (choice->key == key && choice->type)

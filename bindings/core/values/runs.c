@@ -150,7 +150,9 @@ static inline size_t store_structs(run self) {
         return self.first;
     if (self.class == self.type->python) {
         self.first = copy_each(self, store_struct);
-        return self.first < self.count && cb_holds_anything(self.type) ? copy_each(self, store_pinned_struct) : self.first;
+        return self.first < self.count && cb_holds_anything(self.type)
+                   ? copy_each(self, store_pinned_struct)
+                   : self.first;
     }
     if (!(self.twin = cb_twin_of(self.class, self.type)) || !self.twin->get_ptr)
         return self.first;

@@ -277,7 +277,7 @@ static PyObject *wrap_nvmlDeviceGetHandleByUUIDV(cb_mode call_mode, PyObject *co
     memset(&uuid, 0, sizeof uuid);
     CB_SET_MEMBER(uuid.version, nvmlUUID_v1);
     CB_SET_MEMBER(uuid.type, cb_in_integer(&call, 0, &cb_uint32));
-    cb_in_member(&call, 1, &cb_type_nvmlUUID_v1_t.members[2], &uuid); /* value */
+    cb_in_member(&call, 1, &cb_type_nvmlUUIDValue_t.members[0], &((nvmlUUID_v1_t *)&uuid)->value); /* str */
     nvmlDevice_t device = 0;
     __typeof__(nvmlDeviceGetHandleByUUIDV) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetHandleByUUIDV);
     if (entry) {
@@ -295,15 +295,14 @@ static PyObject *wrap_nvmlDeviceGetHandleByUUIDV(cb_mode call_mode, PyObject *co
 CB_DEFINE_METHOD(method_nvmlDeviceGetHandleByUUIDV, wrap_nvmlDeviceGetHandleByUUIDV, CB_STATUS_CALL)
 
 const cb_function cb_function_nvmlDeviceGetHandleByUUIDV = {
-    "_device_get_handle_by_uuidv", "typename|type value", 2, 2, 1,
+    "device_get_handle_by_uuidv", "type|typename uuid|str", 2, 2, 1,
     .c_name = "nvmlDeviceGetHandleByUUIDV", .symbol = "nvmlDeviceGetHandleByUUIDV", .added = "CUDA 12.9",
     .library = &cb_library_nvml, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvmlDeviceGetHandleByUUIDV, .method = method_nvmlDeviceGetHandleByUUIDV,
-    .traits = CB_DESCRIBES,
-    .doc = "_device_get_handle_by_uuidv($module, /, typename, value)\n"
+    .doc = "device_get_handle_by_uuidv($module, /, type, uuid)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetHandleByUUIDV(const nvmlUUID_t *uuid, nvmlDevice_t *device)\n\n"
-           "typename: int\n"
-           "value: UUIDValue\n"
+           "type: int\n"
+           "uuid: text\n"
            "Returns device\n"
            "  device: handle (int)\n\n"
            "Since CUDA 12.9. https://docs.nvidia.com/deploy/nvml-api/",

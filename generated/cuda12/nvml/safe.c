@@ -759,21 +759,21 @@ static PyObject *method_nvmlDeviceGetHandleByUUIDV(PyObject *Py_UNUSED(module), 
 
 static const cb_safe_function safe_nvmlDeviceGetHandleByUUIDV = {
     .function = &cb_function_nvmlDeviceGetHandleByUUIDV,
-    .signature.name = "nvmlDeviceGetHandleByUUIDV", .signature.parameters = "type value",
+    .signature.name = "nvmlDeviceGetHandleByUUIDV", .signature.parameters = "type str",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .method = method_nvmlDeviceGetHandleByUUIDV,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* type */
-        {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* value */
+        {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* str */
     },
     .argument_count = 2,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .doc =
-           "nvmlDeviceGetHandleByUUIDV($module, /, type, value)\n"
+           "nvmlDeviceGetHandleByUUIDV($module, /, type, str)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceGetHandleByUUIDV(const nvmlUUID_t *uuid, nvmlDevice_t *device)\n\n"
            "type: int\n"
-           "value: UUIDValue\n"
+           "str: text\n"
            "Returns\n"
            "  device: handle (int)\n\n"
            "Since CUDA 12.9. https://docs.nvidia.com/deploy/nvml-api/",

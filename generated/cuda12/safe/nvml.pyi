@@ -2847,7 +2847,7 @@ def nvmlDeviceGetHandleByUUID(
 
 def nvmlDeviceGetHandleByUUIDV(
     type: _t.Int,
-    value: UUIDValue,
+    str: _t.ByteItems | builtins.str,
 ) -> int: ...
 
 def nvmlDeviceGetHandleByPciBusId(

@@ -6,14 +6,18 @@ static PyObject *wrap_nvmlDeviceReadWritePRM_v1(cb_mode call_mode, PyObject *con
     if (!cb_begin(&call, &cb_function_nvmlDeviceReadWritePRM_v1, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
-    nvmlPRMTLV_v1_t *buffer = cb_in_struct(&call, 1, &cb_type_nvmlPRMTLV_v1_t);
+    cb_struct *buffer = cb_out_struct(&call, &cb_type_nvmlPRMTLV_v1_t);
+    cb_in_member(&call, 1, &cb_type_nvmlPRMTLV_v1_t.members[2], buffer->data); /* inData */
     __typeof__(nvmlDeviceReadWritePRM_v1) *entry = cb_entry(&call, &cb_function_nvmlDeviceReadWritePRM_v1);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        nvmlReturn_t status = entry(device, buffer);
+        nvmlReturn_t status = entry(device, (nvmlPRMTLV_v1_t *)buffer->data);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
-        cb_succeeded(&call, status);
+        if (cb_succeeded(&call, status)) {
+            cb_return_member(&call, 0, buffer, 1); /* status */
+            cb_return_member(&call, 1, buffer, 3); /* outData */
+        }
     }
     return cb_finish(&call);
 }
@@ -21,15 +25,17 @@ static PyObject *wrap_nvmlDeviceReadWritePRM_v1(cb_mode call_mode, PyObject *con
 CB_DEFINE_METHOD(method_nvmlDeviceReadWritePRM_v1, wrap_nvmlDeviceReadWritePRM_v1, CB_STATUS_CALL)
 
 const cb_function cb_function_nvmlDeviceReadWritePRM_v1 = {
-    "_device_read_write_prm_v1", "device buffer", 2, 2, 0,
+    "device_read_write_prm_v1", "device in_data", 2, 2, 2,
     .c_name = "nvmlDeviceReadWritePRM_v1", .symbol = "nvmlDeviceReadWritePRM_v1", .added = "CUDA 13.0",
     .library = &cb_library_nvml, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvmlDeviceReadWritePRM_v1, .method = method_nvmlDeviceReadWritePRM_v1,
-    .doc = "_device_read_write_prm_v1($module, /, device, buffer)\n"
+    .doc = "device_read_write_prm_v1($module, /, device, in_data)\n"
            "--\n\n"
            "nvmlReturn_t nvmlDeviceReadWritePRM_v1(nvmlDevice_t device, nvmlPRMTLV_v1_t *buffer)\n\n"
            "device: handle (int)\n"
-           "buffer: PRMTLV_v1, or None; updated in place\n"
-           "Returns None\n\n"
+           "in_data: bytes\n"
+           "Returns (status, out_data)\n"
+           "  status: int\n"
+           "  out_data: bytes\n\n"
            "Since CUDA 13.0. https://docs.nvidia.com/deploy/nvml-api/",
 };
 

@@ -2605,12 +2605,14 @@ cb_type cb_type_nvmlExcludedDeviceInfo_t = {
 static const cb_member members_of_nvmlPRMTLV_v1_t[] = {
     {"data_size", &cb_uint32, CB_PLACE(nvmlPRMTLV_v1_t, dataSize)},
     {"status", &cb_uint32, CB_PLACE(nvmlPRMTLV_v1_t, status)},
-    {"in_data", &cb_uint8, CB_PLACE(nvmlPRMTLV_v1_t, inData), .form = CB_FORM_BYTES},
-    {"out_data", &cb_uint8, CB_PLACE(nvmlPRMTLV_v1_t, outData), .form = CB_FORM_BYTES},
+    {"in_data", &cb_uint8, CB_PLACE(nvmlPRMTLV_v1_t, inData), .form = CB_FORM_BYTES,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlPRMTLV_v1_t, dataSize)}},
+    {"out_data", &cb_uint8, CB_PLACE(nvmlPRMTLV_v1_t, outData), .form = CB_FORM_BYTES,
+     .extras = &(const cb_member_extras){.filled = CB_FIELD(nvmlPRMTLV_v1_t, dataSize)}},
 };
 
 cb_type cb_type_nvmlPRMTLV_v1_t = {
-    "PRMTLV_v1", .kind = CB_STRUCT, .traits = CB_PORTABLE | CB_RECORD,
+    "PRMTLV_v1", .kind = CB_STRUCT, .traits = CB_PORTABLE | CB_HAS_LISTS | CB_RECORD,
     CB_LAYOUT(nvmlPRMTLV_v1_t),
     .members = members_of_nvmlPRMTLV_v1_t, .count = CB_COUNT(members_of_nvmlPRMTLV_v1_t),
     .c_name = "nvmlPRMTLV_v1_t",

@@ -3587,7 +3587,7 @@ def nvmlDeviceGetHandleByUUID(
 
 def nvmlDeviceGetHandleByUUIDV(
     type: _t.Int,
-    value: UUIDValue,
+    str: _t.ByteItems | builtins.str,
 ) -> int: ...
 
 def nvmlDeviceGetHandleByPciBusId(
@@ -5160,8 +5160,8 @@ def nvmlGetExcludedDeviceInfoByIndex(
 
 def nvmlDeviceReadWritePRM_v1(
     device: _t.Int | _t.BoxedInt,
-    buffer: PRMTLV_v1 | int | None,
-) -> None: ...
+    inData: _t.ByteItems,
+) -> tuple[int, builtins.bytes]: ...
 
 def nvmlDeviceReadPRMCounters_v1(
     device: _t.Int | _t.BoxedInt,
