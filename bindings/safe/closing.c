@@ -3,6 +3,7 @@
 #include "core/calls/errors.h"
 #include "core/calls/wrapper.h"
 #include "safe/owners.h"
+#include "safe/reshape.h"
 
 typedef struct {
     const cb_destroyer *destroyer;

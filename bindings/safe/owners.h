@@ -143,12 +143,6 @@ static inline uint64_t cb_holding_key(const cb_call *call, const cb_holding *hol
     return holding->key == CB_NONE ? 0 : call->values[holding->key];
 }
 
-/* closing.c */
-
-/* Does what a destroy function does in cubind.safe: closes the owner of the argument, or calls
- * the library if there is no owner. */
-bool cb_close_through(const cb_destroyer *destroyer, PyObject *const *args);
-
 static inline const cb_destroyer *cb_family(const cb_destroyer *destroyer) {
     return destroyer && destroyer->like ? destroyer->like : destroyer;
 }

@@ -90,18 +90,13 @@ PyObject *cb_size_of_buffer(const cb_safe_function *function, int index, PyObjec
     return PyLong_FromSsize_t(view.len);
 }
 
-static PyObject *call_wrapper(const reshaping *state) {
-    const cb_function *function = state->function->function;
-    return function->wrapper(CB_SAFE_CALL, state->args, function->parameter_count, NULL);
-}
-
 static PyObject *total_of(reshaping *state, int index) {
     const cb_safe_argument *argument = &state->function->arguments[index];
     PyObject *stated = given(state, argument->keyword);
     if (stated != Py_None && (!PyLong_Check(stated) || PyObject_IsTrue(stated)))
         return Py_NewRef(stated);
     state->args[index] = Py_False;
-    PyObject *outputs = call_wrapper(state);
+    PyObject *outputs = cb_call_reshaped(state->function, state->args);
     PyObject *total = outputs ? PySequence_GetItem(outputs, argument->other) : NULL;
     Py_XDECREF(outputs);
     return total;
@@ -216,13 +211,6 @@ static PyObject *shape_result(const reshaping *state, PyObject *outputs) {
     return result;
 }
 
-static PyObject *call(const reshaping *state) {
-    const cb_safe_function *function = state->function;
-    if (!function->destroyer)
-        return call_wrapper(state);
-    return cb_close_through(function->destroyer, state->args) ? Py_NewRef(Py_None) : NULL;
-}
-
 PyObject *cb_reshape_any(const cb_safe_function *function, PyObject *const *args, Py_ssize_t nargs,
                          PyObject *keywords) {
     if (nargs > function->positional)
@@ -246,7 +234,9 @@ PyObject *cb_reshape_any(const cb_safe_function *function, PyObject *const *args
         state.given = bound;
         state.given_count = function->signature.parameter_count;
     }
-    PyObject *result = fill_arguments(&state) ? shape_result(&state, call(&state)) : NULL;
+    PyObject *result = fill_arguments(&state)
+                           ? shape_result(&state, cb_call_reshaped(function, state.args))
+                           : NULL;
     for (; state.made; state.made &= state.made - 1)
         Py_DECREF(state.args[__builtin_ctzll(state.made)]);
     Py_XDECREF(state.buffer);

@@ -38,6 +38,17 @@ cb_common_length(const cb_safe_function *function, int index, PyObject *const *a
     return PyLong_FromSsize_t(length);
 }
 
+/* closing.c. Does what a destroy function does in cubind.safe: closes the owner of the argument, or
+ * calls the library if there is no owner. */
+bool cb_close_through(const cb_destroyer *destroyer, PyObject *const *args);
+
+/* `args` are those of the status function. */
+static inline PyObject *cb_call_reshaped(const cb_safe_function *function, PyObject *const *args) {
+    if (!function->destroyer)
+        return function->function->wrapper(CB_SAFE_CALL, args, function->argument_count, NULL);
+    return cb_close_through(function->destroyer, args) ? Py_NewRef(Py_None) : NULL;
+}
+
 __attribute__((always_inline)) static inline bool
 cb_only_reorders(const cb_safe_function *function) {
     int sizes = 0, others = 0;
@@ -47,7 +58,7 @@ cb_only_reorders(const cb_safe_function *function) {
         sizes += source == CB_FROM_SIZE || source == CB_FROM_LENGTH;
         others += source != CB_FROM_CALLER;
     }
-    return others == sizes && sizes <= 1 && !function->trims_result && !function->destroyer;
+    return others == sizes && sizes <= 1 && !function->trims_result;
 }
 
 __attribute__((always_inline)) static inline PyObject *cb_reshape(const cb_safe_function *function,
@@ -86,8 +97,7 @@ __attribute__((always_inline)) static inline PyObject *cb_reshape(const cb_safe_
             !(reordered[i] = size = cb_common_length(function, i, reordered)))
             return NULL;
     }
-    PyObject *result =
-        function->function->wrapper(CB_SAFE_CALL, reordered, function->argument_count, NULL);
+    PyObject *result = cb_call_reshaped(function, reordered);
     Py_XDECREF(size);
     return result;
 }

@@ -236,6 +236,17 @@ bool cb_make_handle_class(cb_type *type, const char *module) {
     return cb_make_class(type, module, &spec, is_number ? cb_number_base : cb_handle_base);
 }
 
+PyTypeObject *cb_handle_classes[256];
+
+/* A program's subclass is mutable, and may be freed. */
+__attribute__((noinline)) bool cb_is_handle_class(PyTypeObject *class) {
+    if (!PyType_IsSubtype(class, cb_handle_base))
+        return false;
+    if (PyType_GetFlags(class) & Py_TPFLAGS_IMMUTABLETYPE)
+        CB_WRITE(*cb_place_of_class(class), class);
+    return true;
+}
+
 PyObject *cb_handle_for(const cb_type *type, uint64_t value) {
     if (type->traits & CB_NEVER_DESTROYED)
         return cb_int_from_bits(value, false);

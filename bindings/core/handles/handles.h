@@ -22,9 +22,20 @@ bool cb_make_handle_class(cb_type *type, const char *module);
 bool cb_make_alias_metaclass(void);
 bool cb_make_alias_class(cb_alias *alias, const char *module);
 
+/* A cache of our own classes of handles, since a call asks about several objects. */
+extern PyTypeObject *cb_handle_classes[256];
+bool cb_is_handle_class(PyTypeObject *class);
+
+static inline PyTypeObject **cb_place_of_class(const PyTypeObject *class) {
+    return &cb_handle_classes[(uintptr_t) class * 0x9E3779B97F4A7C15U >> 56];
+}
+
 /* Null unless `object` is one of our handles. */
 __attribute__((nonnull)) static inline cb_handle *cb_as_handle(PyObject *object) {
-    return PyObject_TypeCheck(object, cb_handle_base) ? (cb_handle *)object : NULL;
+    PyTypeObject *class = Py_TYPE(object);
+    bool is_handle = CB_READ(*cb_place_of_class(class)) == class ||
+                     (class != &PyLong_Type && cb_is_handle_class(class));
+    return is_handle ? (cb_handle *)object : NULL;
 }
 
 /* numbers.c: handles with CB_NUMBER, which compare and compute as ints. */

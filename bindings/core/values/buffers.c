@@ -208,7 +208,7 @@ bool cb_store_buffer(const cb_site *site, PyObject *object, size_t size, unsigne
     if (usage & CB_TEXT && !(usage & CB_WRITTEN) &&
         (PyBytes_Check(object) || PyUnicode_Check(object)))
         return store_text(site, object, size, to);
-    if (!(usage & (CB_ON_DEVICE | CB_DEVICE_ONLY)) && cb_is_builtin_buffer(object))
+    if (cb_is_builtin_buffer(object))
         return store_host_buffer(site, object, size, usage, to);
     bool is_address = cb_is_address(object);
     /* Trying the array protocols is slow, so skip them unless GPU arrays are allowed or nothing
