@@ -145,7 +145,7 @@ row(
     OPERATOR,
     framework="torch",
     safe="kernel(1, 32, a, b, c, 2.0, 7)",
-    floor=PACKED_LAUNCH,
+    floor=_PEERS_ON_TENSORS["floor"],
     bindings="driver.cuLaunchKernel(k5, 1, 1, 1, 32, 1, 1, 0, current_stream().cuda_stream, "
     f"(({_ADDRESSES}, 2.0, 7), types5), 0)",
     core=f"launch(wrapped(current_stream()), config, k5, {_ADDRESSES}, {_NUMBERS})",

@@ -218,8 +218,9 @@ static inline bool cb_holds_anything(const cb_type *item) {
 
 bool cb_list_checked_members(cb_type *type);
 
-/* For a pinned struct that has nothing to check but its keeps. If those are all handles, this pins
- * them and checks the owners' sizes. False, with no exception, if it takes a walk after all. */
+/* For a struct that has nothing to check but its keeps. It runs no Python code. If the keeps are
+ * all handles, this pins them and checks the owners' sizes. False, with no exception, if it takes a
+ * walk after all. */
 bool cb_pin_kept_handles(cb_call *call, cb_struct *root, const cb_type *type, const char *data);
 
 /* arguments.c */

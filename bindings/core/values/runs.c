@@ -111,7 +111,7 @@ INLINED outcome store_struct(run *self, PyObject *object, char *to) {
 INLINED outcome store_pinned_struct(run *self, PyObject *object, char *to) {
     cb_struct *given = (cb_struct *)object;
     cb_call *call = self->site->call;
-    if (!cb_pin_root(call, given->root))
+    if (!CB_HAS_GIL && !cb_pin_root(call, given->root)) /* it must not change until it is copied */
         return FAILED;
     if (!CB_LIKELY(cb_pin_kept_handles(call, given->root, self->type, given->data)))
         return NEEDS_SLOW_PATH;
