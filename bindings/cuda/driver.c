@@ -46,7 +46,7 @@ bool cb_is_sticky(int status) {
 
 CUcontext cb_context_of_stream(CUstream stream) {
     CUcontext context = NULL;
-    if (stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD)
+    if (cb_is_default_stream(stream))
         return cb_current_context();
     return CB_CALL_DRIVER(cuStreamGetCtx, stream, &context) ? NULL : context;
 }

@@ -47,6 +47,10 @@ static inline CUstream cb_explicit_stream(uint64_t stream) {
                                    : CU_STREAM_LEGACY;
 }
 
+static inline bool cb_is_default_stream(CUstream stream) {
+    return !stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+}
+
 /* Unlike the system's thread ids, these numbers are never reused. */
 uint64_t cb_this_thread(void);
 /* One number for all the values that mean this stream on this thread. */

@@ -36,6 +36,13 @@ def config(stream):
     return cu.CUlaunchConfig(hStream=stream)
 
 
+def launch_again(function, array, stream):
+    """As a loop does: the kernel's parameters are known by now, and the stream is a number."""
+    kernel = safe.Kernel(function)
+    kernel(0, 1, None)
+    kernel(1, 1, array, stream=stream and int(stream))
+
+
 ON_A_STREAM = {
     "memset": lambda cu, rt, a, s, k: cu.cuMemsetD8Async(a, 0, 8, s),
     "member": lambda cu, rt, a, s, k: cu.cuMemcpy2DAsync(rows(a), s),
@@ -45,6 +52,7 @@ ON_A_STREAM = {
     "typed": lambda cu, rt, a, s, k: cu.cuLaunchKernel(
         k, 1, 1, 1, 1, 1, 1, 0, s, ((a,), (ctypes.c_void_p,)), 0
     ),
+    "Kernel": lambda cu, rt, a, s, k: launch_again(k, a, s),
     "config": lambda cu, rt, a, s, k: cu.cuLaunchKernelEx(config(s), k, (a,), 0),
     "runtime launch": lambda cu, rt, a, s, k: rt.cudaLaunchKernel(
         k, rt.dim3(), rt.dim3(), (a,), 0, s
@@ -202,6 +210,23 @@ def test_a_capture_of_ours_keeps_an_array(model, monkeypatch, producer, layer, c
     assert bool(is_alive()) == is_ours
     graph.close()
     assert not is_alive()
+
+
+@each(FRAMEWORKS)
+@each_async_call
+def test_the_frameworks_capture_keeps_a_kernel(model, monkeypatch, producer, call):
+    stream, module = cu.cuStreamCreate(1), cu.cuModuleLoadData(PTX)
+    monkeypatch.setattr(producers.WithTable, "current_stream", int(stream))
+    foreign.begin_capture(stream)
+    model.called()
+    call(
+        cu, rt, producer(8, stream=int(stream)), stream, cu.cuModuleGetFunction(module, "kernel_8")
+    )
+    launches = any("Launch" in name for name in model.called())
+    graph = cu.cuStreamEndCapture(stream)
+    module.close()
+    assert ("cuModuleUnload" in model.called()) != launches
+    graph.close()
 
 
 @each(FRAMEWORKS)

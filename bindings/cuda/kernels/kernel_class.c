@@ -81,17 +81,13 @@ static CUresult start_first_device(CUcontext *context) {
     return *context ? CUDA_SUCCESS : CB_CALL_DRIVER(cuDevicePrimaryCtxRetain, context, 0);
 }
 
-static bool is_default(CUstream stream) {
-    return !stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
-}
-
 /* Without the GIL. Null for the current one. */
 static CUcontext choose_context(const kernel *self, const cb_call *call, CUstream stream,
                                 void **table, CUcontext current) {
     if (self->context)
         return self->context;
-    return is_default(stream) ? context_of_arrays(call, table, current)
-                              : cb_context_of_stream(stream);
+    return cb_is_default_stream(stream) ? context_of_arrays(call, table, current)
+                                        : cb_context_of_stream(stream);
 }
 
 static CUresult raise_shared_limit(const kernel *self, void *function, int bytes) {
@@ -202,12 +198,27 @@ static launch_context enter_context(const cb_call *call, CUstream stream, void *
     return in;
 }
 
+/* Without the GIL, which `thread` has released. Gives whether the launch may go on. */
+static inline bool start_hook_if_captured(cb_call *call, cb_hook_run *run, CUstream stream,
+                                          PyThreadState *thread) {
+    if (CB_LIKELY(!cb_is_capturing(cb_explicit_stream((uintptr_t)stream)))) {
+        cb_is_in_foreign_capture = false;
+        return true;
+    }
+    PyEval_RestoreThread(thread);
+    cb_start_hook(call, run, &cb_hook_queues, NULL);
+    PyEval_SaveThread();
+    return !call->stopped;
+}
+
 static void check_and_launch(cb_call *call, cb_hook_run *run, const CUlaunchConfig *config,
                              void *function, void **table, void *entry) {
     /* The driver needs a context to describe a kernel, and with several GPUs the hook asks whether
      * the current context reaches the arrays. Otherwise the GIL is released only once. */
     bool is_checked = request_of(call)->signature;
-    bool is_early = !is_checked || (call->memory && cb_has_several_gpus());
+    bool may_skip_hook =
+        is_checked && cb_is_frameworks_own_launch(call, !request_of(call)->self->context);
+    bool is_early = !is_checked || (!may_skip_hook && call->memory && cb_has_several_gpus());
     launch_context in = {0};
     if (is_early)
         CB_WITHOUT_GIL(in = enter_context(call, config->hStream, table));
@@ -217,15 +228,17 @@ static void check_and_launch(cb_call *call, cb_hook_run *run, const CUlaunchConf
                                          request_of(call)->count));
     /* An empty array gives an empty grid, which CUDA would refuse. */
     bool has_work = config->gridDimX && config->gridDimY && config->gridDimZ;
-    if (has_work && call->is_watched)
+    if (has_work && call->is_watched && !may_skip_hook)
         cb_start_hook(call, run, &cb_hook_queues, NULL);
     has_work &= !call->stopped;
     PyThreadState *thread = PyEval_SaveThread();
     /* The driver itself takes a library's kernel to the context of a stream that has one. */
     bool needs_context = !is_library_kernel(request_of(call)->self) ||
-                         is_default(config->hStream) || config->sharedMemBytes;
+                         cb_is_default_stream(config->hStream) || config->sharedMemBytes;
     if (has_work && !is_early && needs_context)
         in = enter_context(call, config->hStream, table);
+    if (has_work && !in.status && may_skip_hook)
+        has_work = start_hook_if_captured(call, run, config->hStream, thread);
     if (has_work && !in.status)
         in.status = launch_here(call, config, function, table, entry);
     if (in.has_pushed)

@@ -281,6 +281,10 @@ typedef struct cb_submission {
     cb_stamp stamp; /* its queue is null if there was nothing to track */
 } cb_submission;
 
+/* Whether a launch has only its kernel and a framework's arrays, and goes to that framework's
+ * current stream, which this may choose. It then needs cb_hook_queues only if it is captured. */
+bool cb_is_frameworks_own_launch(cb_call *call, bool enters_context_of_arrays);
+
 /* Drops the submission's reference to its stamp's queue. */
 void cb_release_queue_of(cb_submission *work);
 

@@ -16,6 +16,10 @@ static CUstream stream_of(const cb_call *call) {
     return cb_explicit_stream(call->has_stream ? (uintptr_t)call->stream : 0);
 }
 
+static CUstream stream_in(const cb_memory_note *memory) {
+    return memory->stream ? (CUstream)memory->stream : CU_STREAM_LEGACY;
+}
+
 /* Also follow the streams of arrays that the call reaches through an owner or a graph. */
 static bool note_borrowed_arrays(cb_call *call, const cb_resource_list *used) {
     for (size_t i = 0; i < used->count; i++)
@@ -30,8 +34,7 @@ static void choose_stream(cb_call *call) {
     for (const cb_memory_note *memory = call->memory; memory; memory = memory->next)
         first = memory->names_stream && !memory->is_ordered ? memory : first;
     if (first)
-        *call->unnamed_stream = call->stream =
-            first->stream ? (void *)first->stream : CU_STREAM_LEGACY;
+        *call->unnamed_stream = call->stream = stream_in(first);
 }
 
 /* A launch on several devices has a run of this hook for each of its streams. */
@@ -46,14 +49,34 @@ static void start_further_runs(cb_call *call) {
 /* Gives whether any array needs to be ordered, kept or checked for its GPU. */
 static bool find_arrays_at_home(const cb_call *call, CUstream stream) {
     /* Every device has default streams, but a framework's other current streams are its array's. */
-    bool is_default = stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD,
-         has_others = false;
+    bool is_default = cb_is_default_stream(stream), has_others = false;
     for (cb_memory_note *memory = call->memory; memory; memory = memory->next) {
         memory->is_on_own_stream = memory->stream == (uintptr_t)stream &&
                                    memory->is_current_stream && memory->device >= 0 && !is_default;
         has_others |= !memory->is_on_own_stream;
     }
     return has_others;
+}
+
+bool cb_is_frameworks_own_launch(cb_call *call, bool enters_context_of_arrays) {
+    const cb_memory_note *last = call->memory;
+    if (!last || last->device < 0 || call->pin_count != 1 || call->held)
+        return false;
+    const cb_owner *kernel = cb_owner_with_state(call->pins[0]);
+    cb_resource *image = kernel ? kernel->resource : NULL;
+    if (image &&
+        (cb_cuda(image)->has_died || cb_operations_of(image)->tracking != CB_TRACKED_WITH_OTHERS))
+        return false;
+    for (const cb_memory_note *memory = last; memory; memory = memory->next)
+        if (!memory->is_current_stream || memory->stream != last->stream ||
+            memory->device != last->device)
+            return false;
+    CUstream stream = stream_in(last);
+    if (cb_is_default_stream(stream) && !enters_context_of_arrays)
+        return false;
+    if (call->unnamed_stream)
+        *call->unnamed_stream = call->stream = stream;
+    return stream_of(call) == stream;
 }
 
 static void prepare(cb_hook_run *run) {
@@ -109,8 +132,8 @@ static cb_queue *queue_unless_capturing(cb_submission *work) {
 
 /* Gives whether the array's library works on the call's own stream. */
 static bool follow_library(cb_submission *work, const cb_memory_note *memory) {
-    CUstream stream = memory->stream ? (CUstream)memory->stream : CU_STREAM_LEGACY;
-    bool is_default = stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+    CUstream stream = stream_in(memory);
+    bool is_default = cb_is_default_stream(stream);
     if (stream == work->stream && !is_default)
         return true;
     CUcontext current = is_default ? cb_current_context() : NULL;
