@@ -229,6 +229,21 @@ def test_the_frameworks_capture_keeps_a_kernel(model, monkeypatch, producer, cal
     graph.close()
 
 
+def test_a_kernel_on_the_frameworks_stream_still_minds_its_other_arguments(model, monkeypatch):
+    (other, job), stream = busy_stream(model), cu.cuStreamCreate(NON_BLOCKING)
+    monkeypatch.setattr(producers.WithTable, "current_stream", int(stream))
+    pair = safe.Kernel(cu.cuModuleGetFunction(cu.cuModuleLoadData(PTX), "kernel_8_8"))
+    pair(1, 1, Table(8), Table(8))
+    pair(1, 1, Interface3(8, stream=int(other)), Table(8), stream=int(stream))
+    assert follows(model, stream, job)
+    memory = cu.cuMemAllocAsync(8, other)
+    pair(1, 1, memory, Table(8))
+    memory.close()
+    cu.cuStreamSynchronize(other)
+    cu.cuStreamSynchronize(stream)
+    assert model.ledger.faults == []
+
+
 @each(FRAMEWORKS)
 def test_a_graphs_launch_follows_the_library_of_its_arrays(model, monkeypatch, producer):
     theirs, ours = cu.cuStreamCreate(1), cu.cuStreamCreate(1)

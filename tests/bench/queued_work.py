@@ -84,24 +84,24 @@ def process_preallocated(pipeline, smooth, batches, results, slots):
 def pipeline_rows(turns):
     pipeline, helpers = importlib.import_module("pipeline"), importlib.import_module("helpers")
     image = helpers.compile_source(pipeline.SOURCE, [helpers.target_of(cu.cuDeviceGet(0))])
-    given = (
-        cu.cuModuleGetFunction(cu.cuModuleLoadData(image), "smooth"),
-        *(pipeline.pinned_batches() for _ in range(2)),
-    )
+    smooth = cu.cuModuleGetFunction(cu.cuModuleLoadData(image), "smooth")
+    batches, results = (list(pipeline.pinned_batches()) for _ in range(2))
     slots = [
         [cu.cuMemAlloc(4 * pipeline.ITEMS) for _ in "xy"] + [cu.cuEventCreate(2) for _ in range(3)]
         for _ in range(2)
     ]
 
-    def measure():
+    def measure(repeats=1):
+        given = smooth, batches * repeats, results * repeats
         return compare(
             lambda: pipeline.process(*given),
             lambda: process_preallocated(pipeline, *given, slots),
             turns,
-            pipeline.BATCHES,
+            pipeline.BATCHES * repeats,
         )
 
     yield "pipeline, default pool", measure()
+    yield "pipeline, default pool, ten times as long", measure(10)
     threshold = cu.CUmemPool_attribute.CU_MEMPOOL_ATTR_RELEASE_THRESHOLD
     cu.cuMemPoolSetAttribute(cu.cuDeviceGetMemPool(0), threshold, cu.cuuint64_t(1 << 30))
     yield "pipeline, pool that keeps its memory", measure()

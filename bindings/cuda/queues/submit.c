@@ -58,14 +58,16 @@ static bool find_arrays_at_home(const cb_call *call, CUstream stream) {
     return has_others;
 }
 
+static bool needs_no_stamp(cb_state *state, void *Py_UNUSED(context)) {
+    const cb_owner *owner = cb_owner_with_state(state);
+    cb_resource *resource = owner ? owner->resource : NULL;
+    return !resource || (cb_operations_of(resource)->tracking == CB_TRACKED_WITH_OTHERS &&
+                         !cb_cuda(resource)->has_died);
+}
+
 bool cb_is_frameworks_own_launch(cb_call *call, bool enters_context_of_arrays) {
     const cb_memory_note *last = call->memory;
-    if (!last || last->device < 0 || call->pin_count != 1 || call->held)
-        return false;
-    const cb_owner *kernel = cb_owner_with_state(call->pins[0]);
-    cb_resource *image = kernel ? kernel->resource : NULL;
-    if (image &&
-        (cb_cuda(image)->has_died || cb_operations_of(image)->tracking != CB_TRACKED_WITH_OTHERS))
+    if (!last || last->device < 0 || !cb_each_pin(call, needs_no_stamp, NULL))
         return false;
     for (const cb_memory_note *memory = last; memory; memory = memory->next)
         if (!memory->is_current_stream || memory->stream != last->stream ||
