@@ -377,7 +377,7 @@ static void emit_given_member(Text *steps, const Slot *slot) {
 }
 
 static const char *emit_out_struct(Text *steps, const Slot *slot) {
-    if (is_member_slot(slot)) {
+    if (is_further_output(slot)) {
         emit_given_member(steps, slot);
         return slot->local;
     }

@@ -140,7 +140,7 @@ static bool is_member_of(const Slot *member, const Slot *request) {
 }
 
 static bool needs_own_name(const Slot *slot) {
-    return !slot->is_result && !(is_member_slot(slot) && slot->shape == SHAPE_OUT_STRUCT);
+    return !slot->is_result && !is_further_output(slot);
 }
 
 /* The name must be valid in Python, and no other parameter may end up with it. */
@@ -196,11 +196,6 @@ static void add_member_slots(Plan *plan, BoundFunction *function) {
             leave_out_for(plan, function, member,
                           word_misfit(member->rule, WORDS(WORD_KEYWORD, WORD_NULLABLE)));
             list_add(&slots, member);
-        }
-        List outputs = further_outputs(slot);
-        EACH(Slot, output, outputs) {
-            add_keywords(plan, function, output);
-            list_add(&slots, output);
         }
     }
     function->slots = slots;

@@ -23,7 +23,8 @@ bool can_use(const Library *library, const Library *other) {
 
 Slot *find_slot(const BoundFunction *function, const char *name) {
     EACH(Slot, slot, function->slots) {
-        if (equal(slot->name, name) || (slot->rule && has_string(&slot->rule->parts, name)))
+        if (!is_further_output(slot) &&
+            (equal(slot->name, name) || (slot->rule && has_string(&slot->rule->parts, name))))
             return slot;
     }
     return NULL;
@@ -31,6 +32,10 @@ Slot *find_slot(const BoundFunction *function, const char *name) {
 
 bool is_member_slot(const Slot *slot) {
     return slot->field && slot->partner;
+}
+
+bool is_further_output(const Slot *slot) {
+    return is_member_slot(slot) && slot->shape == SHAPE_OUT_STRUCT;
 }
 
 bool has_parameter(const Slot *slot) {

@@ -467,7 +467,9 @@ bool is_bare_int(const BoundType *type);
 int field_number(const BoundType *type, const Field *field);
 
 /* Whether C has a parameter for the slot, and the slots that it has one for. */
-/* Whether it stands for a member of the struct that is its partner. */
-bool is_member_slot(const Slot *slot);
 bool has_parameter(const Slot *slot);
 List parameter_slots(const BoundFunction *function);
+/* Whether it stands for a member of the struct that is its partner. */
+bool is_member_slot(const Slot *slot);
+/* A member after the first that such a struct `gives`. */
+bool is_further_output(const Slot *slot);

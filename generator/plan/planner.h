@@ -139,8 +139,6 @@ const char *link_failure(Plan *plan, BoundFunction *function, const Slot *slot);
 const char *shape_request(Slot *slot, BoundType *type);
 /* A slot for each member that a struct parameter `takes`. */
 List member_slots(Slot *request);
-/* For the second member that it gives, and any later ones. */
-List further_outputs(Slot *request);
 
 /* functions.c, shapes.c, links.c, ownership.c, work.c, hooks.c, checks.c, safe.c */
 

@@ -66,6 +66,8 @@ const char *shape_request(Slot *slot, BoundType *type) {
 List member_slots(Slot *request) {
     List slots = {0};
     const char *name;
+    if (!request->type) /* its rule does not fit */
+        return slots;
     for (size_t i = 0;
          request->has_arguments && (name = word_argument(request->rule, WORD_TAKES, i)); i++) {
         Taken taken = find_taken(request->type, name);
@@ -82,12 +84,6 @@ List member_slots(Slot *request) {
                        .field = field};
         list_add(&slots, slot);
     }
-    return slots;
-}
-
-List further_outputs(Slot *request) {
-    List slots = {0};
-    const char *name;
     for (size_t i = 1; request->gives_more && (name = word_argument(request->rule, WORD_GIVES, i));
          i++) {
         Slot *slot = NEW(Slot);

@@ -231,6 +231,7 @@ def _queued_targets(parts):
         ("three tensors, current stream", 1.15),
         ("three tensors, another stream", 1.45),
         ("pipeline, default pool", 1.05),
+        ("pipeline, default pool, ten times as long", 1.05),
         ("pipeline, pool that keeps its memory", 1.05),
     ):
         ratio = _divide(*(lookup(parts, "queued", row, key) for key in ("ours", "baseline")))

@@ -191,6 +191,17 @@ def test_several_members_as_results_and_an_array_that_sets_its_count(forms, f):
         f.f_reverse(bytes(9), 0)
 
 
+def test_a_member_that_is_a_result_may_have_a_parameters_name(f):
+    assert f.f_receive(b"0123456789") == (b"01234567", 8)
+
+
+def test_rows_that_name_a_slice_but_no_depth(f):
+    rows = {"width": 4, "pitch": 8, "height": 2, "slice": 1}
+    f.f_read_slice(f.f_slice(data=bytes(16 + 8 + 4), **rows))
+    with pytest.raises(cubind.LengthError):
+        f.f_read_slice(f.f_slice(data=bytes(16 + 8 + 3), **rows))
+
+
 def test_lengths_that_are_macros(f):
     assert (f.f_name(), f.f_serial()) == ("forms", b"12345678")
 
@@ -408,3 +419,16 @@ def test_a_rule_that_does_not_fit(tmp_path, rule, reason):
     more = ("--rules", "more.rules", "--strict")
     result = generate(tmp_path, SOURCE, SOURCE / "forms.rules", "forms", *more)
     assert result.returncode in (1, 2) and reason in result.stderr
+
+
+@pytest.mark.parametrize("words", ["gives(x, y)", "takes(n)"])
+def test_a_request_in_which_two_members_grow(tmp_path, words):
+    (tmp_path / "two.h").write_text(
+        "typedef struct { int n, m, *x, *y; } two; void get(two *both);"
+    )
+    (tmp_path / "two.rules").write_text(
+        "@two header(two.h) soname(libtwo.so)\n"
+        f"two.x out count(n) grows\ntwo.y out count(m) grows\nget.both out {words}\n"
+    )
+    result = generate(tmp_path, tmp_path, tmp_path / "two.rules", "two", "--strict")
+    assert result.returncode == 1 and "only one member of a struct can grow" in result.stderr

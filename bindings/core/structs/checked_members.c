@@ -46,7 +46,7 @@ bool cb_list_checked_members(cb_type *type) {
 typedef struct cb_place {
     const cb_member *member; /* null ends the list */
     uint32_t start, size;
-    cb_field selector; /* of the outermost member on the way that has one; else it reads as 0 */
+    cb_field selector; /* the outermost on the way; with none, it and `selected` are both 0 */
     int64_t selected, selected_too;
     bool needs_walk;
 } place;
@@ -109,6 +109,7 @@ static inline bool has_room(PyObject *owner, const place *at, const char *data) 
     cb_site unused;
     bool is_read_only;
     size_t size = cb_touched_size(&unused, member, data + at->start - member->offset);
+    /* For another library's array size_of gives 0, so that always takes the walk. */
     return size && size <= cb_hooks.size_of(owner, size, &is_read_only) && !is_read_only;
 }
 

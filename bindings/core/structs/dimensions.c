@@ -8,7 +8,7 @@ bool cb_are_dimensions(PyObject *object) {
 
 bool cb_store_dimensions(const cb_site *site, const cb_type *type, PyObject *object, char *to) {
     const cb_member *members = type->members;
-    cb_preset_items(type, to, 1);
+    cb_preset_items(type, memset(to, 0, type->size), 1);
     if (PyLong_CheckExact(object))
         return cb_store_integer(site, members->type, object, to + members->offset);
     PyObject *sizes = PySequence_Check(object) ? PySequence_Tuple(object) : PyTuple_Pack(1, object);

@@ -34,8 +34,8 @@ size_t cb_touched_size(cb_site *site, const cb_member *member, const char *data)
                     cb_read_field(term[4], data), .depth = 1};
     if (member->extent_count > 5) {
         rows.z = cb_read_field(term[5], data);
-        rows.slice_height = cb_read_field(term[6], data);
-        rows.depth = cb_read_field(term[7], data);
+        rows.slice_height = member->extent_count > 6 ? cb_read_field(term[6], data) : 0;
+        rows.depth = member->extent_count > 7 ? cb_read_field(term[7], data) : 1;
     }
     if (cb_extras(member)->rows_in_bytes)
         cb_extras(member)->rows_in_bytes(data + cb_extras(member)->item_size.offset, &rows);

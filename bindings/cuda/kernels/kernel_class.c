@@ -213,11 +213,11 @@ static inline bool start_hook_if_captured(cb_call *call, cb_hook_run *run, CUstr
 
 static void check_and_launch(cb_call *call, cb_hook_run *run, const CUlaunchConfig *config,
                              void *function, void **table, void *entry) {
-    /* The driver needs a context to describe a kernel, and with several GPUs the hook asks whether
-     * the current context reaches the arrays. Otherwise the GIL is released only once. */
     bool is_checked = request_of(call)->signature;
     bool may_skip_hook =
         is_checked && cb_is_frameworks_own_launch(call, !request_of(call)->self->context);
+    /* The driver needs a context to describe a kernel, and with several GPUs the hook asks whether
+     * the current context reaches the arrays. Otherwise the GIL is released only once. */
     bool is_early = !is_checked || (!may_skip_hook && call->memory && cb_has_several_gpus());
     launch_context in = {0};
     if (is_early)

@@ -160,16 +160,20 @@ fill_table(const cb_site *site, PyObject *const *items, PyObject *values, PyObje
             if (is_checked)
                 describe_typed(to, type);
             parameter = fit_and_advance(parameter, to, &table[i]);
-        } else if (is_checked && class == Py_None && store_plain_number(value, to)) {
-            parameter = fit_and_advance(parameter, to, &table[i]);
-        } else if (may_be_common && store_quickly(site->call, value, type, &seen, to)) {
-            parameter = fit_and_advance(parameter, to, &table[i]);
-        } else if (store_item(site, i, value, class, to)) {
-            table[i] = to->address;
-            parameter = NULL;
-        } else {
-            return false;
+            continue;
         }
+        if (is_checked && class == Py_None && store_plain_number(value, to)) {
+            parameter = fit_and_advance(parameter, to, &table[i]);
+            continue;
+        }
+        if (may_be_common && store_quickly(site->call, value, type, &seen, to)) {
+            parameter = fit_and_advance(parameter, to, &table[i]);
+            continue;
+        }
+        if (!store_item(site, i, value, class, to))
+            return false;
+        table[i] = to->address;
+        parameter = NULL;
     }
     return !kernel || parameter || cb_fit_arguments(site, kernel, table, count);
 }

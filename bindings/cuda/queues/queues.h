@@ -273,19 +273,20 @@ typedef struct cb_submission {
     cb_resource_list used;
     cb_earlier_work earlier; /* if `follows_earlier` */
     bool follows_earlier;
-    bool has_visiting_arrays; /* or buffers: not known to be on their framework's current stream */
-    bool may_add_many_nodes;  /* to a capture */
+    bool has_other_arrays;   /* some array or buffer may not be on its framework's current stream */
+    bool may_add_many_nodes; /* to a capture */
     bool allocates;
     cb_queue *owned_queue; /* borrowed from the stream's owner, or null */
     cb_capture_info capture;
     cb_stamp stamp; /* its queue is null if there was nothing to track */
 } cb_submission;
 
-/* Whether a launch has only its kernel and a framework's arrays, and goes to that framework's
- * current stream, which this may choose. It then needs cb_hook_queues only if it is captured. */
+/* Whether a launch has only its kernel and one framework's arrays, and goes to that framework's
+ * current stream. It then needs cb_hook_queues only if it is captured. If the call named no stream,
+ * this sets it. A default stream counts only if the launch will enter the arrays' context. */
 bool cb_is_frameworks_own_launch(cb_call *call, bool enters_context_of_arrays);
 
-/* Drops the submission's reference to its stamp's queue. */
+/* Releases the queue of the submission's stamp, unless that is borrowed. */
 void cb_release_queue_of(cb_submission *work);
 
 /* Null unless the call queues work and has something to keep. */

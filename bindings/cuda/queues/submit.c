@@ -46,9 +46,9 @@ static void start_further_runs(cb_call *call) {
     }
 }
 
-/* Gives whether any array needs to be ordered, kept or checked for its GPU. */
-static bool find_arrays_at_home(const cb_call *call, CUstream stream) {
-    /* Every device has default streams, but a framework's other current streams are its array's. */
+/* Gives whether any array or buffer is left, which must then be ordered, kept and checked. */
+static bool mark_arrays_on_own_stream(const cb_call *call, CUstream stream) {
+    /* A default stream has the same value on every GPU, so a match with one proves nothing. */
     bool is_default = cb_is_default_stream(stream), has_others = false;
     for (cb_memory_note *memory = call->memory; memory; memory = memory->next) {
         memory->is_on_own_stream = memory->stream == (uintptr_t)stream &&
@@ -105,8 +105,8 @@ static void prepare(cb_hook_run *run) {
                        ? cb_explicit_stream(((const cb_further_stream *)run->arguments)->value)
                        : stream_of(call);
     work->owned_queue = cb_queue_in_owner(work->used.stream, work->stream);
-    work->has_visiting_arrays = find_arrays_at_home(call, work->stream);
-    if (work->has_visiting_arrays && !call->stopped && !call->further_streams)
+    work->has_other_arrays = mark_arrays_on_own_stream(call, work->stream);
+    if (work->has_other_arrays && !call->stopped && !call->further_streams)
         cb_proceed(call, cb_check_reach(call, work->stream));
     if (!run->arguments && call->further_streams)
         start_further_runs(call);
@@ -158,7 +158,7 @@ static const cb_memory_note *earlier_with_same_stream(const cb_call *call,
 
 static void order(cb_hook_run *run) {
     cb_submission *work = run->data;
-    cb_memory_note *first = work->has_visiting_arrays ? run->call->memory : NULL;
+    cb_memory_note *first = work->has_other_arrays ? run->call->memory : NULL;
     for (cb_memory_note *memory = first; memory; memory = memory->next) {
         if (!memory->names_stream)
             continue;
@@ -193,7 +193,7 @@ static void track(cb_hook_run *run) {
         return;
     }
     bool parks = false;
-    for (const cb_memory_note *memory = call->memory; memory && work->has_visiting_arrays;
+    for (const cb_memory_note *memory = call->memory; memory && work->has_other_arrays;
          memory = memory->next)
         parks |= must_be_parked(memory);
     if (!parks && !work->used.needs_tracking && !work->allocates)
