@@ -5,6 +5,7 @@
 #include "support/memory.h"
 #include "support/text.h"
 
+#include <assert.h>
 #include <string.h>
 
 /* A name in `takes` may be outer.inner. */
@@ -72,6 +73,7 @@ List member_slots(Slot *request) {
          request->has_arguments && (name = word_argument(request->rule, WORD_TAKES, i)); i++) {
         Taken taken = find_taken(request->type, name);
         const Field *field = taken.field;
+        assert(field); /* members_misfit has found it */
         Slot *slot = NEW(Slot);
         *slot = (Slot){.parameter = request->parameter,
                        .name = field->name,
