@@ -114,7 +114,7 @@ static void add_object(line *to, PyObject *object, int depth) {
         add(to, object ? "" : "?");
     else if (own && own->kind == CB_ENUM)
         add_text(to, "%s", PyObject_Repr(object));
-    else if (cb_as_handle(object))
+    else if (own && cb_as_handle(object))
         add(to, "<%s 0x%" PRIx64 ">", own->name, cb_handle_value((cb_handle *)object));
     else if (PyLong_Check(object))
         add_text(to, "%s", PyNumber_ToBase(object, PyLong_AsDouble(object) > UINT32_MAX ? 16 : 10));

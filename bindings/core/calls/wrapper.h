@@ -19,7 +19,8 @@ uint64_t cb_in_any(cb_call *call, int index, const cb_type *type);
 static inline uint64_t cb_in_integer(cb_call *call, int index, const cb_type *type) {
     PyObject *object = call->args[index];
     uint64_t bits;
-    if (CB_LIKELY(PyLong_CheckExact(object) && cb_fitting_int(object, type, &bits)))
+    bool is_int = cb_is_small_int(object, &bits) || PyLong_CheckExact(object);
+    if (CB_LIKELY(is_int && cb_fitting_int(object, type, &bits)))
         return cb_note_value(call, index, bits);
     return cb_in_any(call, index, type);
 }

@@ -20,7 +20,7 @@ bool cb_find_shortcuts(void);
 static inline bool cb_is_small_int(const PyObject *object, uint64_t *value) {
     uintptr_t offset = (uintptr_t)object - cb_shortcuts.zero;
     *value = offset / CB_SMALL_INT_STEP;
-    return offset < cb_shortcuts.small_int_span && offset % CB_SMALL_INT_STEP == 0;
+    return offset < cb_shortcuts.small_int_span; /* no other object fits between two of them */
 }
 
 /* A borrowed item of an exact tuple. `index` must be in range. */
