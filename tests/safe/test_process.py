@@ -1,5 +1,7 @@
 """Callbacks, forks and the end of the interpreter."""
 
+import sysconfig
+
 import pytest
 
 from cubind.safe import driver as cu
@@ -52,7 +54,9 @@ while count() < 5000:
 
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_the_interpreter_exits_cleanly_with(ending):
-    assert succeeds(OWNERS + ENDINGS[ending] + "print('reached')") == "reached\n"
+    # Without a GIL, about one exit in thirty finds a daemon thread waiting for a lock.
+    for _ in range(40 if sysconfig.get_config_var("Py_GIL_DISABLED") else 1):
+        assert succeeds(OWNERS + ENDINGS[ending] + "print('reached')") == "reached\n"
 
 
 def test_a_forked_child_does_not_wait_for_its_parents_launches():

@@ -1,6 +1,6 @@
 /* ThreadSanitizer cannot see the synchronization inside an interpreter that was built without
- * it. These macros report three cases: a lock changes hands, an object loses its last reference,
- * and an object's memory is reused. */
+ * it. These macros report two cases: an object loses its last reference, and an object's
+ * memory is reused. */
 #pragma once
 
 #include <Python.h>
@@ -21,12 +21,8 @@ static inline PyObject *cb_seen_allocate(PyTypeObject *class, Py_ssize_t items) 
     return object;
 }
 
-#undef PyMutex_Lock
-#undef PyMutex_Unlock
 #undef Py_DECREF
 #undef Py_XDECREF
-#define PyMutex_Lock(lock) (PyMutex_Lock(lock), __tsan_acquire(lock))
-#define PyMutex_Unlock(lock) (__tsan_release(lock), PyMutex_Unlock(lock))
 #define Py_DECREF(object) cb_seen_decref((PyObject *)(object))
 #define Py_XDECREF Py_DECREF
 #define PyType_GenericAlloc cb_seen_allocate

@@ -22,9 +22,17 @@
 #define CB_HAS_GIL false
 
 /* Never run Python code while holding a cb_mutex. Dropping a reference can run Python code. */
-typedef PyMutex cb_mutex;
-#define cb_lock PyMutex_Lock
-#define cb_unlock PyMutex_Unlock
+typedef char cb_mutex;
+void cb_wait_for_unlock(const cb_mutex *lock);
+
+static inline void cb_lock(cb_mutex *lock) {
+    while (!CB_LIKELY(!__atomic_exchange_n(lock, 1, __ATOMIC_ACQUIRE)))
+        cb_wait_for_unlock(lock);
+}
+
+static inline void cb_unlock(cb_mutex *lock) {
+    __atomic_store_n(lock, 0, __ATOMIC_RELEASE);
+}
 
 #define CB_READ(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define CB_WRITE(place, value) __atomic_store_n(&(place), (value), __ATOMIC_RELEASE)
